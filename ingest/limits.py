@@ -1,0 +1,17 @@
+"""The limits on what ingest takes. docs/api.md lists them for users."""
+
+BODY_BYTES = 64 * 2**20
+RECORDS_PER_REQUEST = 10_000
+ID_LENGTH = 200
+LABEL_LENGTH = 200
+TAGS_PER_RECORD = 50
+TOKENS_PER_ATTEMPT = 10**9
+COST_USD_PER_ATTEMPT = 100_000
+KEPT_BODY_BYTES = 256 * 2**10
+HEALTHY_BODIES_PER_HOUR = 3
+
+# Past these, a project's new names are folded into "(other)" until the day is over.
+NEW_SERIES_PER_DAY = 2_000
+NEW_GROUPS_PER_DAY = 5_000
+NEW_TOOLS_PER_DAY = 5_000
+NEW_TOOLSETS_PER_DAY = 20_000
