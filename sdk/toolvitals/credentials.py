@@ -1,0 +1,92 @@
+"""Keeps credentials in the app."""
+
+import functools
+import re
+from collections.abc import Mapping
+from typing import Any
+from urllib.parse import parse_qsl
+
+REMOVED = "[removed]"
+SHORTEST_SECRET = 8
+
+_SECRET_NAME = re.compile(
+    r"authorization|headers$|api_?key|(?:^|access|secret|private|subscription|account|license|embedding)_?key$|secret"
+    r"|passw|credential|cookie|(?<!os_)(?<!stop_)token$|^(?:auth|bearer|jwt|sig|signature|connection_?string)$"
+)
+_SECRET_HEADER = re.compile(r"auth|key|token|secret|cookie", re.IGNORECASE)
+_USER_INFO = re.compile(r"(?<=://)[^/?#]*@")
+_PAST_HOST = re.compile(r"(?<=[^/])/(?!/).*", re.DOTALL)
+# What the model reads or writes is judged, and changing it would change the verdict: a schema's `api_key` is a name.
+_CONVERSATION = frozenset(
+    {"messages", "contents", "input", "system", "choices", "candidates", "content", "output", "message", "usage"}
+)
+_SCHEMA = re.compile(r"(?<!^json_)schema$|^properties$|^\$defs$|^input_examples$")
+
+
+def bare_url(url: str) -> str:
+    return _USER_INFO.sub("", url, count=1).partition("?")[0].partition("#")[0]
+
+
+@functools.lru_cache(maxsize=1024)
+def _kind(name: str) -> str:
+    plain = name.lower().replace("-", "_")
+    if _SCHEMA.search(plain):
+        return "schema"
+    if _SECRET_NAME.search(plain):
+        return "secret"
+    return "url" if plain.endswith(("url", "uri", "endpoint", "api_base")) else ""
+
+
+def remove(body: Any, found: list[str]) -> None:
+    """Takes secrets out of a body's settings, in place, and adds them to `found`."""
+    if not isinstance(body, dict):
+        return
+    _remove_within(body, found, _CONVERSATION)
+    if isinstance(body.get("input"), list):  # Responses can declare tools among its input.
+        for item in body["input"]:
+            if isinstance(item, dict) and "tools" in item:
+                _remove_within(item["tools"], found)
+
+
+def _remove_within(value: Any, found: list[str], spared: frozenset[str] = frozenset()) -> None:
+    if isinstance(value, list):
+        for item in value:
+            _remove_within(item, found)
+    elif isinstance(value, dict):
+        for name, item in value.items():
+            kind = _kind(name)
+            if name in spared or kind == "schema" or (name == "parameters" and "name" in value):
+                continue
+            if kind == "secret" and item and isinstance(item, (str, dict, list)):
+                value[name] = _blank(item, found)
+            elif kind == "url" and isinstance(item, str):
+                # Some MCP hosts put the key in the path.
+                value[name] = _PAST_HOST.sub("", bare_url(item))
+                if value[name] != item:
+                    found.append(item)
+            elif isinstance(item, (dict, list)):
+                _remove_within(item, found)
+
+
+def _blank(value: Any, found: list[str]) -> Any:
+    if isinstance(value, dict):
+        return {name: _blank(item, found) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_blank(item, found) for item in value]
+    found.append(str(value))
+    return REMOVED
+
+
+def of_request(headers: Mapping[str, Any], query: str) -> tuple[str, ...]:
+    """The secrets beside a request's body, which an error reply may quote."""
+    values = [value for name, value in headers.items() if _SECRET_HEADER.search(str(name))]
+    values += [value for name, value in parse_qsl(query) if _SECRET_HEADER.search(name) or _kind(name) == "secret"]
+    return tuple(value.decode("latin-1") if isinstance(value, bytes) else str(value) for value in values)
+
+
+def mask(text: str, secrets: list[str]) -> str:
+    for secret in secrets:
+        token = secret.strip().rpartition(" ")[2]  # Less its scheme, such as Bearer.
+        if len(token) >= SHORTEST_SECRET:
+            text = text.replace(token, REMOVED).replace(token.replace("/", "\\/"), REMOVED)
+    return text

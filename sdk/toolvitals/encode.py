@@ -1,0 +1,141 @@
+"""Makes a finished attempt into one line of JSON."""
+
+import json
+from typing import TYPE_CHECKING, Any
+
+from toolvitals import credentials, media, replies
+from toolvitals.replies import Body
+from toolvitals.settings import Json, Settings
+from toolvitals.withhold import echoes
+from toolvitals.withhold.prompts import Withholder
+
+if TYPE_CHECKING:
+    from toolvitals.attempt import Attempt
+
+REQUEST_CHARACTERS = 16 * 2**20
+PLAIN_TEXT_CHARACTERS = 4_000
+
+_dumps = json.JSONEncoder(separators=(",", ":"), default=str).encode
+
+
+def encode(attempt: "Attempt", settings: Settings) -> bytes | None:
+    """The record, or None if `before_send` dropped it."""
+    fields = dict(attempt.fields)
+    secrets = list(attempt.secrets)
+    if attempt.written:
+        bodies = {name: _written(name, value) for name, value in json.loads(attempt.written).items()}
+        request = bodies.pop("request", None)
+    else:
+        request, bodies = replies.parse(replies.to_text(attempt.request)), {}
+    request = request if request and isinstance(request.value, dict) else None
+    if request:
+        _clean(request, secrets)
+    if not attempt.written:
+        bodies = _read_reply(attempt, fields, secrets)
+    for body in bodies.values():
+        _clean(body, [])
+    if not settings.send_prompts:
+        withholder = Withholder()
+        request = request and Body(withholder.request(request.value))
+        bodies = {name: Body(echoes.remove(name, body.value, withholder)) for name, body in bodies.items()}
+    if request:
+        request.source = request.source or _dumps(request.value)
+        if len(request.source) <= REQUEST_CHARACTERS:
+            bodies["request"] = request
+    if settings.before_send:
+        # Copied, because labels are shared between records.
+        record = settings.before_send(json.loads(_dumps(fields)) | {name: body.value for name, body in bodies.items()})
+        return None if record is None else _dumps(dict(record)).encode()
+    spliced = [f',"{name}":{body.source or _dumps(body.value)}' for name, body in bodies.items()]
+    # Each body is valid JSON, where a line break can only be white space.
+    return "".join([_dumps(fields)[:-1], *spliced, "}"]).replace("\n", " ").replace("\r", " ").encode()
+
+
+def _written(name: str, value: Any) -> Body:
+    if name == "chunks" and isinstance(value, list):
+        return Body([_written("", event).value for event in value])
+    parsed = replies.parse(value) if isinstance(value, str) and name != "error" else None
+    return Body(parsed.value if parsed else value)
+
+
+def _clean(body: Body, secrets: list[str]) -> None:
+    known = len(secrets)
+    credentials.remove(body.value, secrets)
+    for event in body.value if isinstance(body.value, list) else ():
+        # Of a stream's events, only the snapshots in Responses repeat the request's settings.
+        if isinstance(event, dict) and "response" in event:
+            credentials.remove(event["response"], secrets)
+    may_hold_media = isinstance(body.value, (dict, list)) and _has_large_part(body)
+    if (may_hold_media and media.remove(body.value)) or len(secrets) > known:
+        body.source = None
+
+
+def _has_large_part(body: Body) -> bool:
+    if body.source is None:
+        return True
+    if isinstance(body.value, dict):
+        return len(body.source) > media.LARGE
+    # Spares a long stream the walk: a large string leaves some stretch of this length without a quotation mark.
+    step = media.LARGE // 2
+    return any(body.source.find('"', at, at + step) < 0 for at in range(0, len(body.source) - step, step))
+
+
+def _read_reply(attempt: "Attempt", fields: Json, secrets: list[str]) -> dict[str, Body]:
+    data = _reply_bytes(attempt)
+    if attempt.status >= 400:
+        text = credentials.mask(replies.to_text(data or b""), secrets)
+        parsed = replies.parse(text)
+        body = parsed.value if parsed else text[:PLAIN_TEXT_CHARACTERS]
+        error = {"status": attempt.status, "type": attempt.error_type, "body": body}
+        return {"error": Body({name: value for name, value in error.items() if value})}
+    if data is None:
+        fields["withheld"] = "The reply was too large, or could not be decompressed"
+        return {"error": Body(attempt.error)} if attempt.error else {"response": Body({})}
+    name, reply, ended = _decode(data, attempt, secrets)
+    if attempt.error and not ended:
+        return {"error": Body(attempt.error)} | ({name: reply} if name == "chunks" and reply.value else {})
+    if attempt.abandoned and not ended:
+        fields["abandoned"] = True
+        return {"chunks": reply if name == "chunks" else Body([])}
+    return {name: reply}
+
+
+def _reply_bytes(attempt: "Attempt") -> bytes | None:
+    try:
+        data = replies.decompress(b"".join(attempt.parts), attempt.encoding)
+    except Exception:  # Each compression library has its own.
+        return None
+    return data if max(attempt.reply_size, len(data)) <= replies.REPLY_BYTES else None
+
+
+def _decode(data: bytes, attempt: "Attempt", secrets: list[str]) -> tuple[str, Body, bool]:
+    """The record's field, its value, and whether the bytes themselves show that the reply was over."""
+    if "amazon.eventstream" in attempt.content_type:
+        return _stream(Body(replies.amazon_events(data)))
+    text = replies.to_text(data)
+    if attempt.secrets:
+        text = _mask_errors(text, secrets)
+    if replies.is_sse(text):
+        return _stream(*replies.sse_events(text))
+    whole = replies.parse(text)
+    if whole and isinstance(whole.value, list):
+        return "chunks", whole, True
+    # Ollama's first line is a whole JSON object too.
+    if whole and not (isinstance(whole.value, dict) and whole.value.get("done") is False):
+        return "response", whole, True
+    events = replies.array_prefix(text) if text.startswith("[") else replies.json_lines(text.split("\n"))
+    events = [event for event in events if isinstance(event, dict)]
+    if events or (not text.strip() and any(kind in attempt.content_type for kind in ("stream", "ndjson"))):
+        return _stream(Body(events))
+    return "response", Body(text[:PLAIN_TEXT_CHARACTERS]), False
+
+
+def _mask_errors(text: str, secrets: list[str]) -> str:
+    # Only from the error on: a placeholder key such as "anything" is also a word that a model writes.
+    before, error, after = text.partition('"error"')
+    return text if after.lstrip(": ").startswith("null") else before + error + credentials.mask(after, secrets)
+
+
+def _stream(events: Body, done: bool = False) -> tuple[str, Body, bool]:
+    # Clients hang up on an error event, which is no abandonment.
+    return "chunks", events, done or (bool(events.value) and echoes.is_error(events.value[-1]))

@@ -1,0 +1,117 @@
+"""httpx and httpx2, at the transport: below it are only sockets, and above it every layer that retries."""
+
+from collections.abc import AsyncIterator, Iterator
+from typing import Any
+
+from toolvitals import routes
+from toolvitals.attempt import Attempt, begin
+from toolvitals.faults import contained
+from toolvitals.hooks.patching import Method, as_bytes, wrap
+
+
+@contained
+def _begin(request: Any) -> Attempt | None:
+    if request.method != "POST":
+        return None
+    url = request.url
+    path, _, query = url.raw_path.decode().partition("?")
+    if not routes.candidates(path):
+        return None
+    body = as_bytes(getattr(request, "_content", None))
+    return begin(routes.address(url.scheme, url.host, url.port, path), path, query, body, request.headers)
+
+
+class _Copy:
+    """Passes a reply through, keeping a copy."""
+
+    def __init__(self, stream: Any, attempt: Attempt) -> None:
+        self._stream, self._attempt = stream, attempt
+
+    def __del__(self) -> None:
+        self._attempt.abandon()
+
+
+class _SyncCopy(_Copy):
+    def __iter__(self) -> Iterator[bytes]:
+        attempt = self._attempt
+        try:
+            for data in self._stream:
+                attempt.feed(data)
+                yield data
+        except Exception as error:
+            attempt.finish(error)
+            raise
+        attempt.finish()
+
+    def close(self) -> None:
+        self._attempt.abandon()
+        self._stream.close()
+
+
+class _AsyncCopy(_Copy):
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        attempt, stream = self._attempt, aiter(self._stream)
+        try:
+            async for data in stream:
+                attempt.feed(data)
+                yield data
+            attempt.finish()
+        except Exception as error:
+            attempt.finish(error)
+            raise
+        finally:
+            attempt.abandon()
+            if hasattr(stream, "athrow"):
+                await stream.aclose()
+
+    async def aclose(self) -> None:
+        self._attempt.abandon()
+        await self._stream.aclose()
+
+
+@contained
+def _follow(response: Any, attempt: Attempt, copy: type[_Copy]) -> None:
+    if hasattr(response, "_content"):  # Another wrapper of the transport has read it.
+        attempt.answered(response.status_code, response.headers, decompressed=True)
+        attempt.feed(response.content)
+        attempt.finish()
+    else:
+        attempt.answered(response.status_code, response.headers)
+        response.stream = copy(response.stream, attempt)
+
+
+def patch(httpx: Any) -> None:
+    # The client checks a stream against its own library's base class.
+    sync_copy = type("SyncCopy", (_SyncCopy, httpx.SyncByteStream), {})
+    async_copy = type("AsyncCopy", (_AsyncCopy, httpx.AsyncByteStream), {})
+
+    def watched(original: Method) -> Method:
+        def handle_request(transport: Any, request: Any) -> Any:
+            if (attempt := _begin(request)) is None:
+                return original(transport, request)
+            try:
+                response = original(transport, request)
+            except BaseException as error:
+                attempt.finish(error)
+                raise
+            _follow(response, attempt, sync_copy)
+            return response
+
+        return handle_request
+
+    def watched_async(original: Method) -> Method:
+        async def handle_async_request(transport: Any, request: Any) -> Any:
+            if (attempt := _begin(request)) is None:
+                return await original(transport, request)
+            try:
+                response = await original(transport, request)
+            except BaseException as error:
+                attempt.finish(error)
+                raise
+            _follow(response, attempt, async_copy)
+            return response
+
+        return handle_async_request
+
+    wrap(httpx.HTTPTransport, "handle_request", watched)
+    wrap(httpx.AsyncHTTPTransport, "handle_async_request", watched_async)

@@ -1,0 +1,50 @@
+"""Notes who starts each task and each job in a thread pool, for `toolvitals.origin`."""
+
+from typing import Any
+
+from toolvitals import origin
+from toolvitals.faults import contained
+from toolvitals.hooks.patching import Method, wrap
+
+_current = contained(origin.current)
+_attach = contained(origin.Strand.attach)
+
+
+def patch_loop(loop_class: type) -> None:
+    def watched(original: Method) -> Method:
+        def create_task(loop: Any, *args: Any, **kwargs: Any) -> Any:
+            strand = origin.Strand(_current())
+            token = origin.inherited.set(strand)
+            try:
+                task = original(loop, *args, **kwargs)
+            finally:
+                origin.inherited.reset(token)
+            _attach(strand, task)
+            return task
+
+        return create_task
+
+    wrap(loop_class, "create_task", watched)
+
+
+def patch_pool(module: Any) -> None:
+    def watched_init(original: Method) -> Method:
+        def init(item: Any, future: Any, *args: Any, **kwargs: Any) -> None:
+            original(item, future, *args, **kwargs)
+            _attach(origin.Strand(_current()), future)
+
+        return init
+
+    def watched_run(original: Method) -> Method:
+        def run(item: Any, *args: Any, **kwargs: Any) -> Any:
+            origin.thread.job = getattr(getattr(item, "future", None), "_toolvitals_strand", None)
+            try:
+                return original(item, *args, **kwargs)
+            finally:
+                # As in the original: a failed job's traceback must not hold its own future.
+                origin.thread.job = item = None
+
+        return run
+
+    wrap(module._WorkItem, "__init__", watched_init)
+    wrap(module._WorkItem, "run", watched_run)

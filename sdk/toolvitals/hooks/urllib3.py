@@ -1,0 +1,130 @@
+"""urllib3, which carries requests and botocore. The hook is below urllib3's own `Retry`, so it sees those tries too."""
+
+import functools
+from collections.abc import Iterator
+from typing import Any
+from urllib.parse import urlsplit
+
+from toolvitals import routes
+from toolvitals.attempt import Attempt, begin
+from toolvitals.faults import contained
+from toolvitals.hooks.patching import Method, as_bytes, wrap
+
+
+@contained
+def _begin(pool: Any, method: str, target: str, options: dict[str, Any]) -> Attempt | None:
+    if method != "POST":
+        return None
+    parts = urlsplit(f"//{target}" if target.startswith("/") else target)
+    if not routes.candidates(parts.path):
+        return None
+    # Through a forward proxy the pool is the proxy's and the target is a whole URL.
+    place, host = (parts, parts.hostname) if parts.hostname else (pool, pool.host)
+    headers = {str(name).lower(): value for name, value in (options.get("headers") or {}).items()}
+    retried = bool(getattr(options.get("retries"), "history", None))
+    url = routes.address(place.scheme, host, place.port, parts.path)
+    return begin(url, parts.path, parts.query, as_bytes(options.get("body")), headers, retried=retried)
+
+
+@functools.cache
+def _copying(base: Any) -> type:
+    """A subclass for single responses to be switched to, so that no other traffic pays for it."""
+
+    def keep(response: Any, data: bytes, decode_content: bool | None) -> None:
+        if data:
+            response._toolvitals_attempt.feed(data)
+            if response.decode_content if decode_content is None else decode_content:
+                response._toolvitals_attempt.encoding = ""
+
+    def reading(name: str, reads_all: bool) -> Method:
+        def read(self: Any, amt: int | None = None, decode_content: bool | None = None, *args: Any, **more: Any) -> Any:
+            try:
+                data = getattr(base, name)(self, amt, decode_content, *args, **more)
+            except BaseException as error:
+                self._toolvitals_attempt.finish(error)
+                raise
+            keep(self, data, decode_content)
+            if (reads_all and (amt is None or amt < 0)) or (amt != 0 and not data and self.isclosed()):
+                self._toolvitals_attempt.finish()
+            return data
+
+        return read
+
+    class HTTPResponse(base):
+        read = reading("read", reads_all=True)
+        read1 = reading("read1", reads_all=False)
+
+        def read_chunked(self, amt: int | None = None, decode_content: bool | None = None) -> Iterator[bytes]:
+            try:
+                for data in super().read_chunked(amt, decode_content):
+                    keep(self, data, bool(decode_content))
+                    yield data
+            except Exception as error:
+                self._toolvitals_attempt.finish(error)
+                raise
+            else:
+                self._toolvitals_attempt.finish()
+            finally:
+                self._toolvitals_attempt.abandon()
+
+        def stream(self, *args: Any, **kwargs: Any) -> Iterator[bytes]:
+            yield from super().stream(*args, **kwargs)
+            self._toolvitals_attempt.finish()
+
+        def drain_conn(self) -> None:
+            super().drain_conn()
+            self._toolvitals_attempt.abandon()
+
+        def close(self) -> None:  # Also called when the response is collected.
+            self._toolvitals_attempt.abandon()
+            super().close()
+
+    return HTTPResponse
+
+
+@contained
+def _follow(response: Any, attempt: Attempt) -> None:
+    if not hasattr(response, "decode_content"):
+        response._toolvitals_attempt = attempt  # urllib3 1.x has yet to wrap it: see `watched_wrapping`.
+    elif response._body is not None:
+        attempt.answered(response.status, response.headers, decompressed=response.decode_content)
+        attempt.feed(response._body)
+        attempt.finish()
+    else:
+        attempt.answered(response.status, response.headers)
+        response._toolvitals_attempt = attempt
+        response.__class__ = _copying(response.__class__)
+
+
+def patch(urllib3: Any) -> None:
+    def watched(original: Method) -> Method:
+        def make_request(pool: Any, conn: Any, method: str, url: str, *args: Any, **options: Any) -> Any:
+            if (attempt := _begin(pool, method, url, options)) is None:
+                return original(pool, conn, method, url, *args, **options)
+            try:
+                response = original(pool, conn, method, url, *args, **options)
+            except BaseException as error:
+                attempt.finish(error)
+                raise
+            _follow(response, attempt)
+            return response
+
+        return make_request
+
+    def watched_wrapping(original: Method) -> Method:
+        def init(response: Any, *args: Any, **options: Any) -> None:
+            attempt = getattr(options.get("original_response"), "_toolvitals_attempt", None)
+            try:
+                original(response, *args, **options)
+            except BaseException as error:
+                if attempt:
+                    attempt.finish(error)
+                raise
+            if attempt:
+                _follow(response, attempt)
+
+        return init
+
+    wrap(urllib3.HTTPConnectionPool, "_make_request", watched)
+    if urllib3.__version__.startswith("1."):
+        wrap(urllib3.HTTPResponse, "__init__", watched_wrapping)

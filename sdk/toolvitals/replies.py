@@ -1,0 +1,127 @@
+"""Turns a reply's bytes into one body or a list of stream events."""
+
+import base64
+import importlib
+import json
+import struct
+import sys
+import zlib
+from dataclasses import dataclass
+from typing import Any
+
+REPLY_BYTES = 32 * 2**20
+_SSE_STARTS = ("data:", "event:", "id:", "retry:", ":")
+
+
+@dataclass(slots=True)
+class Body:
+    value: Any
+    # The JSON that `value` was read from, sent as it is unless `value` has been changed since.
+    source: str | None = None
+
+
+def parse(text: str) -> Body | None:
+    try:
+        return Body(json.loads(text), text)
+    except (ValueError, RecursionError):
+        return None
+
+
+def to_text(data: bytes) -> str:
+    return data.decode("utf-8-sig", "replace")
+
+
+def decompress(data: bytes, encoding: str) -> bytes:
+    """Undoes a Content-Encoding as far as the bytes go, since a stream may have been cut."""
+    for name in reversed(encoding.lower().replace(" ", "").split(",")):
+        if name in ("gzip", "x-gzip", "deflate"):
+            has_header = name != "deflate" or int.from_bytes(data[:2], "big") % 31 == 0
+            data = zlib.decompressobj(47 if has_header else -15).decompress(data, REPLY_BYTES + 1)
+        elif name == "br":
+            data = _loaded("brotli", "brotlicffi").Decompressor().process(data)
+        elif name == "zstd":
+            unpacker = _loaded("compression.zstd", "backports.zstd", "zstandard").ZstdDecompressor()
+            data = (unpacker.decompressobj() if hasattr(unpacker, "decompressobj") else unpacker).decompress(data)
+    return data
+
+
+def _loaded(*names: str) -> Any:
+    # The app's HTTP client asks for an encoding only if it has imported a library for it.
+    return importlib.import_module(next((name for name in names if name in sys.modules), names[-1]))
+
+
+def is_sse(text: str) -> bool:
+    # Relays mislabel their replies, so the content type is no guide.
+    return text[:64].lstrip().startswith(_SSE_STARTS)
+
+
+def sse_events(text: str) -> tuple[Body, bool]:
+    """The events, and whether `[DONE]` followed them."""
+    if "\r" in text:
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+    payloads = [line[5:] for line in text.split("\n") if line.startswith("data:")]
+    done = bool(payloads) and payloads[-1].strip() == "[DONE]"
+    events = parse(f"[{','.join(payloads[:-1] if done else payloads)}]")
+    if events and len(events.value) == len(payloads) - done:
+        return events, done
+    values = []
+    for block in text.split("\n\n"):
+        lines = [line[5:] for line in block.split("\n") if line.startswith("data:")]
+        whole = parse("\n".join(lines))
+        values += [whole.value] if whole else json_lines(lines)
+    return Body(values), done
+
+
+def json_lines(lines: list[str]) -> list[Any]:
+    return [event.value for line in lines if (event := parse(line))]
+
+
+def array_prefix(text: str) -> list[Any]:
+    """The whole items of a JSON array that was cut short, which is how Gemini streams without SSE."""
+    items, decoder, position = [], json.JSONDecoder(), 0
+    try:
+        while (position := text.find("{", position)) >= 0:
+            item, position = decoder.raw_decode(text, position)
+            items.append(item)
+    except ValueError:
+        pass
+    return items
+
+
+def amazon_events(data: bytes) -> list[Any]:
+    """The whole messages of an AWS event stream, named as boto3 names them."""
+    events, start = [], 0
+    while start + 12 <= len(data):
+        length, headers_length = struct.unpack_from(">II", data, start)
+        if length < 16 or start + length > len(data):
+            break
+        payload_start = start + 12 + headers_length
+        headers = _amazon_headers(data[start + 12 : payload_start])
+        payload = parse(to_text(data[payload_start : start + length - 4]))
+        start += length
+        name = headers.get(":event-type") or headers.get(":exception-type")
+        if name is None:
+            events.append({"error": {"code": headers.get(":error-code"), "message": headers.get(":error-message")}})
+        elif payload and isinstance(payload.value, dict):
+            payload.value.pop("p", None)  # Padding.
+            if name == "chunk":  # InvokeModel wraps the vendor's own events.
+                events += json_lines([to_text(base64.b64decode(payload.value.get("bytes", "")))])
+            else:
+                events.append({name: payload.value})
+    return events
+
+
+_FIXED_HEADER_SIZES = {0: 0, 1: 0, 2: 1, 3: 2, 4: 4, 5: 8, 8: 8, 9: 16}
+
+
+def _amazon_headers(data: bytes) -> dict[str, str]:
+    headers, start = {}, 0
+    while start < len(data):
+        name_end = start + 1 + data[start]
+        name, kind, start = data[start + 1 : name_end], data[name_end], name_end + 1
+        if kind in _FIXED_HEADER_SIZES:
+            start += _FIXED_HEADER_SIZES[kind]
+        else:
+            end = start + 2 + int.from_bytes(data[start : start + 2], "big")
+            headers[to_text(name)], start = to_text(data[start + 2 : end]), end
+    return headers

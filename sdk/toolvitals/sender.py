@@ -1,0 +1,228 @@
+"""A bounded queue, and the one background thread that empties it."""
+
+import atexit
+import contextlib
+import os
+import queue
+import sys
+import threading
+import time
+import weakref
+from collections import deque
+from typing import TYPE_CHECKING
+
+from toolvitals.delivery import Courier
+from toolvitals.encode import encode
+from toolvitals.faults import contained, warn_once
+from toolvitals.outbox import BATCH_BYTES, BATCH_RECORDS, Outbox
+from toolvitals.settings import Settings
+
+if TYPE_CHECKING:
+    from toolvitals.attempt import Attempt
+
+QUEUE_RECORDS = 10_000
+QUEUE_BYTES = 64 * 2**20
+LINGER_SECONDS = 1.0
+VERDICT_SECONDS = 30.0
+EXIT_SECONDS = 3.0
+
+
+class Sender:
+    """Belongs to one process. A forked child leaves its parent's alone and gets its own."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.id = os.urandom(8).hex()
+        self.pid = os.getpid()
+        self.unfinished: dict[Attempt, bool] = {}
+        self.dropped = self._reported = 0
+        self._queue: deque[tuple[Attempt, int]] = deque()
+        self._records = self._bytes = 0
+        self._outbox = Outbox(Courier(settings), self._drop)
+        # The garbage collector can end an attempt at any point, so both of these are re-entrant.
+        self._lock = threading.RLock()
+        self._wake: queue.SimpleQueue[None] = queue.SimpleQueue()
+        self._thread: threading.Thread | None = None
+        self._flushes: list[threading.Event] = []
+        self._backoff_until = self._refused_until = 0.0
+        self._exiting = self._gave_up = self.retired = False
+
+    def is_calling(self) -> bool:
+        """Whether the caller is `before_send`, whose own model calls would be recorded without end."""
+        return self._thread is not None and self._thread.ident == threading.get_ident()
+
+    def submit(self, attempt: "Attempt") -> None:
+        if self.pid != os.getpid():
+            return
+        size = attempt.size
+        with self._lock:
+            full = self._records >= QUEUE_RECORDS or self._bytes >= QUEUE_BYTES
+            if not full:
+                self._records += 1
+                self._bytes += size
+                self._queue.append((attempt, size))
+        if full:
+            self._drop(1, "the queue is full")
+        elif self._exiting:
+            self.close()  # The app is making calls from an exit handler that runs after ours.
+        elif self._thread is None:
+            self._start()
+        elif self._records in (1, BATCH_RECORDS) or self._bytes - size < BATCH_BYTES <= self._bytes:
+            self._wake.put(None)
+
+    def flush(self, timeout: float) -> bool:
+        if self.pid != os.getpid() or not self._has_work():
+            return True
+        if self.is_calling():
+            return False
+        done = threading.Event()
+        self._flushes.append(done)
+        self._backoff_until = self._refused_until
+        self._start()
+        self._wake.put(None)
+        if self._thread is None:
+            self._work()  # No thread can be started while the interpreter shuts down.
+        finished = done.wait(timeout if self._thread else 0)
+        self._flushes.remove(done)
+        return finished and not self._gave_up
+
+    def close(self) -> None:
+        if self.pid != os.getpid():
+            return
+        for attempt in list(self.unfinished):
+            attempt.abandon()
+        self._exiting = True
+        if (self._gave_up or not self.flush(EXIT_SECONDS)) and self._records:
+            self._gave_up = True
+            warn_once("exit", f"{self._records} records had not reached the server at exit and are lost.")
+
+    def _has_work(self) -> bool:
+        return self._records > 0 or self.dropped > self._reported
+
+    def _drop(self, count: int, reason: str) -> None:
+        if count:
+            with self._lock:
+                self.dropped += count
+            warn_once(reason.partition(":")[0], f"dropping records because {reason}. The dashboard counts them.")
+
+    def _release(self, records: int, size: int) -> None:
+        with self._lock:
+            self._records -= records
+            self._bytes -= size
+
+    def _start(self) -> None:
+        with self._lock:
+            if self._thread:
+                return
+            self._thread = threading.Thread(target=self._run, name="toolvitals-sender", daemon=True)
+        try:
+            self._thread.start()
+        except RuntimeError:
+            self._thread = None
+        # The children of multiprocessing leave without running `atexit`.
+        if finalizers := sys.modules.get("multiprocessing.util"):
+            finalizers.Finalize(None, self.close, exitpriority=-100)
+
+    def _run(self) -> None:
+        while True:
+            while not self._has_work():
+                for done in list(self._flushes):
+                    done.set()
+                with self._lock:
+                    if self.retired and not self._has_work():
+                        self._thread = None
+                        return
+                self._sleep(None)
+            linger_until = time.monotonic() + LINGER_SECONDS
+            while (wait := self._due(linger_until) - time.monotonic()) > 0:
+                self._sleep(wait)
+            if self._work() is None:
+                time.sleep(LINGER_SECONDS)
+
+    def _due(self, linger_until: float) -> float:
+        awaited = any(not done.is_set() for done in list(self._flushes))
+        urgent = awaited or self._outbox.lines or self._records >= BATCH_RECORDS or self._bytes >= BATCH_BYTES
+        return max(self._backoff_until, time.monotonic() if urgent else linger_until)
+
+    def _sleep(self, seconds: float | None) -> None:
+        with contextlib.suppress(queue.Empty):
+            self._wake.get(timeout=seconds)
+
+    @contained
+    def _work(self) -> bool:
+        """Sends what was queued when it began, unless the server stops it."""
+        flushes = list(self._flushes)
+        self._encode_queue(everything=bool(flushes) or self._records >= BATCH_RECORDS or self._bytes >= BATCH_BYTES)
+        while self._outbox.lines or self.dropped > self._reported:
+            dropped = self.dropped
+            answer, sent, backoff = self._outbox.send_batch(f"{self.id}:{dropped}" if dropped else None)
+            self._release(len(sent), sum(map(len, sent)))
+            if answer.status == 200 and not backoff:
+                self._reported = dropped
+            if backoff:
+                now = time.monotonic()
+                self._backoff_until, self._refused_until = now + backoff, now + answer.retry_after
+                # At exit, only a server that is there and busy is worth a wait.
+                self._gave_up |= self._exiting and answer.status != 429 and answer.status < 500
+                if not self._gave_up:
+                    return False
+                break
+        for done in flushes:
+            done.set()
+        return True
+
+    def _encode_queue(self, everything: bool) -> None:
+        patience = time.perf_counter() - VERDICT_SECONDS
+        for _ in range(len(self._queue)):
+            attempt, size = entry = self._queue.popleft()
+            if attempt.awaits_verdict and attempt.last_heard > patience and not everything:
+                self._queue.append(entry)
+            elif line := self._encode(attempt):
+                self._outbox.lines.append(line)
+                self._release(0, size - len(line))
+            else:
+                self._release(1, size)
+
+    def _encode(self, attempt: "Attempt") -> bytes | None:
+        attempt.encoded = True
+        try:
+            return encode(attempt, self.settings)
+        except BaseException:  # Even SystemExit from `before_send` must not end this thread.
+            warn_once("encode", "before_send, or the encoding of a record, raised an exception.", traceback=True)
+            self._drop(1, "they could not be prepared")
+            return None
+
+
+_active: Sender | None = None
+_senders: weakref.WeakSet[Sender] = weakref.WeakSet()
+
+
+def configure(settings: Settings | None) -> None:
+    global _active
+    previous, _active = _active, Sender(settings) if settings else None
+    if _active:
+        _senders.add(_active)
+    if previous and previous.pid == os.getpid():
+        previous.retired = True
+        previous._wake.put(None)
+
+
+def active() -> Sender | None:
+    # Checked on use, because servers that fork in C run no fork handlers.
+    if _active and _active.pid != os.getpid():
+        configure(_active.settings)
+    return _active
+
+
+def flush(timeout: float = 5.0) -> bool:
+    """Waits until the attempts that have ended are with the server. False if `timeout` seconds were not enough."""
+    deadline = time.monotonic() + timeout
+    flushed = [contained(sender.flush)(max(deadline - time.monotonic(), 0)) for sender in list(_senders)]
+    return all(flushed)
+
+
+@atexit.register
+@contained
+def _close_all() -> None:
+    for sender in list(_senders):
+        sender.close()

@@ -1,0 +1,55 @@
+"""Turns the SDK on."""
+
+import os
+from urllib.parse import urlsplit
+
+from toolvitals import hooks, labels, sender
+from toolvitals.faults import contained, warn_once
+from toolvitals.settings import BeforeSend, Settings
+
+
+def init(
+    url: str | None = None,
+    key: str | None = None,
+    *,
+    environment: str | None = None,
+    release: str | None = None,
+    region: str | None = None,
+    send_prompts: bool = True,
+    before_send: BeforeSend | None = None,
+) -> None:
+    """Records this process's model calls from now on. Calling it again replaces the settings.
+
+    `url` and `key` default to TOOLVITALS_URL and TOOLVITALS_KEY. With `send_prompts=False` the conversation's text
+    stays in the app. `before_send` gets each record on a background thread and returns it, or None to drop it.
+    """
+    url = str(url or os.environ.get("TOOLVITALS_URL", "")).strip().rstrip("/")
+    key = str(key or os.environ.get("TOOLVITALS_KEY", "")).strip()
+    if problem := _problem(url, key):
+        warn_once(problem, f"{problem}, so nothing is recorded.")
+        sender.configure(None)
+        return
+    defaults = labels.tidy({"environment": environment, "release": release, "region": region}) or {}
+    sender.configure(Settings(url, key, defaults, send_prompts, before_send))
+    contained(hooks.install)()
+
+
+def _problem(url: str, key: str) -> str | None:
+    if not url:
+        return "there is no server URL (pass url= or set TOOLVITALS_URL)"
+    if not _is_plain_http(url):
+        return "the server URL should look like https://host:port, with no credentials or query"
+    if not key:
+        return "there is no key (pass key= or set TOOLVITALS_KEY)"
+    if not (key.isascii() and key.isprintable()):
+        return "the key has characters that no Toolvitals key has"
+    return None
+
+
+def _is_plain_http(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+        located = parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        return False
+    return located and not (parts.username or parts.password or parts.query or parts.fragment)

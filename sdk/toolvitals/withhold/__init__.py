@@ -1,0 +1,1 @@
+"""What `send_prompts=False` does."""

@@ -1,0 +1,41 @@
+import os
+
+import pytest
+
+import toolvitals
+from tests.sdk.loopback import Collector, Provider
+from toolvitals import faults, outbox, sender
+
+_OUTSIDE_SETTINGS = ("TOOLVITALS_URL", "TOOLVITALS_KEY", "AWS_", "OPENAI_", "ANTHROPIC_", "GOOGLE_", "GEMINI_", "LANG")
+
+
+@pytest.fixture(autouse=True)
+def isolated(monkeypatch):
+    """No client finds real credentials or reports anywhere, and each test starts with the SDK off."""
+    for name in list(os.environ):
+        if (name.startswith(_OUTSIDE_SETTINGS) and name != "LANG") or name.lower().endswith("_proxy"):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("LANGSMITH_TRACING", "false")
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    monkeypatch.setenv("AWS_CONFIG_FILE", os.devnull)
+    monkeypatch.setattr(faults, "_said", set())
+    monkeypatch.setattr(outbox, "FIRST_BACKOFF_SECONDS", 0.001)
+    yield
+    sender.configure(None)
+    for leftover in list(sender._senders):
+        leftover._exiting = True  # It gives up at its next failure.
+    sender._senders.clear()
+    assert not [topic for topic in faults._said if topic.startswith("toolvitals.")], "the SDK caught its own fault"
+
+
+@pytest.fixture
+def provider():
+    with Provider() as mock:
+        yield mock
+
+
+@pytest.fixture
+def collector():
+    with Collector() as mock:
+        toolvitals.init(mock.url, "ingest-key")
+        yield mock
