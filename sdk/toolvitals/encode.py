@@ -12,10 +12,14 @@ from toolvitals.withhold.prompts import Withholder
 if TYPE_CHECKING:
     from toolvitals.attempt import Attempt
 
-REQUEST_CHARACTERS = 16 * 2**20
+REQUEST_BYTES = 16 * 2**20
 PLAIN_TEXT_CHARACTERS = 4_000
 
-_dumps = json.JSONEncoder(separators=(",", ":"), default=str).encode
+_encoder = json.JSONEncoder(separators=(",", ":"), default=str)
+
+
+def _dumps(value: Any) -> bytes:
+    return _encoder.encode(value).encode()
 
 
 def encode(attempt: "Attempt", settings: Settings) -> bytes | None:
@@ -26,7 +30,7 @@ def encode(attempt: "Attempt", settings: Settings) -> bytes | None:
         bodies = {name: _written(name, value) for name, value in json.loads(attempt.written).items()}
         request = bodies.pop("request", None)
     else:
-        request, bodies = replies.parse(replies.to_text(attempt.request)), {}
+        request, bodies = replies.parse(attempt.request), {}
     request = request if request and isinstance(request.value, dict) else None
     if request:
         _clean(request, secrets)
@@ -40,15 +44,17 @@ def encode(attempt: "Attempt", settings: Settings) -> bytes | None:
         bodies = {name: Body(echoes.remove(name, body.value, withholder)) for name, body in bodies.items()}
     if request:
         request.source = request.source or _dumps(request.value)
-        if len(request.source) <= REQUEST_CHARACTERS:
+        if len(request.source) <= REQUEST_BYTES:
             bodies["request"] = request
     if settings.before_send:
         # Copied, because labels are shared between records.
         record = settings.before_send(json.loads(_dumps(fields)) | {name: body.value for name, body in bodies.items()})
-        return None if record is None else _dumps(dict(record)).encode()
-    spliced = [f',"{name}":{body.source or _dumps(body.value)}' for name, body in bodies.items()]
+        return None if record is None else _dumps(dict(record))
+    pieces = [_dumps(fields)[:-1]]
+    for name, body in bodies.items():
+        pieces += [f',"{name}":'.encode(), body.source or _dumps(body.value)]
     # Each body is valid JSON, where a line break can only be white space.
-    return "".join([_dumps(fields)[:-1], *spliced, "}"]).replace("\n", " ").replace("\r", " ").encode()
+    return b"".join([*pieces, b"}"]).replace(b"\n", b" ").replace(b"\r", b" ")
 
 
 def _written(name: str, value: Any) -> Body:
@@ -77,7 +83,7 @@ def _has_large_part(body: Body) -> bool:
         return len(body.source) > media.LARGE
     # Spares a long stream the walk: a large string leaves some stretch of this length without a quotation mark.
     step = media.LARGE // 2
-    return any(body.source.find('"', at, at + step) < 0 for at in range(0, len(body.source) - step, step))
+    return any(body.source.find(b'"', at, at + step) < 0 for at in range(0, len(body.source) - step, step))
 
 
 def _read_reply(attempt: "Attempt", fields: Json, secrets: list[str]) -> dict[str, Body]:

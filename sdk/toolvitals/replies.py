@@ -17,14 +17,19 @@ _SSE_STARTS = ("data:", "event:", "id:", "retry:", ":")
 class Body:
     value: Any
     # The JSON that `value` was read from, sent as it is unless `value` has been changed since.
-    source: str | None = None
+    source: bytes | None = None
 
 
-def parse(text: str) -> Body | None:
+def parse(data: str | bytes) -> Body | None:
+    text = data if isinstance(data, str) else to_text(data)
     try:
-        return Body(json.loads(text), text)
+        value = json.loads(text)
     except (ValueError, RecursionError):
         return None
+    # Each copy of a long prompt costs as much as parsing it, so sound bytes are kept as they are.
+    if isinstance(data, bytes) and data.startswith(b"{") and "\ufffd" not in text:
+        return Body(value, data)
+    return Body(value, text.encode(errors="backslashreplace"))
 
 
 def to_text(data: bytes) -> str:
@@ -97,7 +102,7 @@ def amazon_events(data: bytes) -> list[Any]:
             break
         payload_start = start + 12 + headers_length
         headers = _amazon_headers(data[start + 12 : payload_start])
-        payload = parse(to_text(data[payload_start : start + length - 4]))
+        payload = parse(data[payload_start : start + length - 4])
         start += length
         name = headers.get(":event-type") or headers.get(":exception-type")
         if name is None:

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 QUEUE_RECORDS = 10_000
 QUEUE_BYTES = 64 * 2**20
 LINGER_SECONDS = 1.0
+POOL_LINGER_SECONDS = 0.005
 VERDICT_SECONDS = 30.0
 EXIT_SECONDS = 3.0
 
@@ -61,13 +62,14 @@ class Sender:
                 self._records += 1
                 self._bytes += size
                 self._queue.append((attempt, size))
+            is_news = self._records in (1, BATCH_RECORDS) or self._bytes - size < BATCH_BYTES <= self._bytes
         if full:
             self._drop(1, "the queue is full")
         elif self._exiting:
             self.close()  # The app is making calls from an exit handler that runs after ours.
         elif self._thread is None:
             self._start()
-        elif self._records in (1, BATCH_RECORDS) or self._bytes - size < BATCH_BYTES <= self._bytes:
+        elif is_news:
             self._wake.put(None)
 
     def flush(self, timeout: float) -> bool:
@@ -114,17 +116,23 @@ class Sender:
         with self._lock:
             if self._thread:
                 return
-            self._thread = threading.Thread(target=self._run, name="toolvitals-sender", daemon=True)
+            linger = self._prepare_for_multiprocessing()
+            self._thread = threading.Thread(target=self._run, args=[linger], name="toolvitals-sender", daemon=True)
         try:
             self._thread.start()
         except RuntimeError:
             self._thread = None
-        # The children of multiprocessing leave without running `atexit`.
-        if finalizers := sys.modules.get("multiprocessing.util"):
-            finalizers.Finalize(None, self.close, exitpriority=-100)
 
-    def _run(self) -> None:
-        while True:
+    def _prepare_for_multiprocessing(self) -> float:
+        """Its children leave without running `atexit`, and a pool kills its workers. Gives how long to linger."""
+        multiprocessing = sys.modules.get("multiprocessing")
+        if not (multiprocessing and multiprocessing.parent_process()):
+            return LINGER_SECONDS
+        multiprocessing.util.Finalize(None, self.close, exitpriority=-100)
+        return POOL_LINGER_SECONDS if multiprocessing.current_process().daemon else LINGER_SECONDS
+
+    def _run(self, linger: float) -> None:
+        while not self._gave_up:
             while not self._has_work():
                 for done in list(self._flushes):
                     done.set()
@@ -133,7 +141,7 @@ class Sender:
                         self._thread = None
                         return
                 self._sleep(None)
-            linger_until = time.monotonic() + LINGER_SECONDS
+            linger_until = time.monotonic() + linger
             while (wait := self._due(linger_until) - time.monotonic()) > 0:
                 self._sleep(wait)
             if self._work() is None:

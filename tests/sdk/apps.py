@@ -173,7 +173,7 @@ AI_MODELS = {
     "chat": ai_gpt,
     "responses": lambda url: ai_gpt(url, kind=OpenAIResponsesModel),
     "anthropic": lambda url: AnthropicModel("claude-test", provider=AnthropicProvider(api_key=KEY, base_url=url)),
-    "gemini": lambda url: GoogleModel("gemini-2.5-flash", provider=GoogleProvider(api_key=KEY, base_url=url)),
+    "gemini": lambda url: GoogleModel("gemini-test", provider=GoogleProvider(api_key=KEY, base_url=url)),
     "bedrock": lambda url: BedrockConverseModel(
         CONVERSE["modelId"], provider=BedrockProvider(bedrock_client=bedrock(url))
     ),

@@ -28,7 +28,7 @@ CLAUDE = {
     "tools": [{"name": TOOL, "input_schema": SCHEMA}],
 }
 GEMINI = {
-    "model": "gemini-2.5-flash",
+    "model": "gemini-test",
     "contents": PROMPT,
     "config": {"tools": [{"function_declarations": [{"name": TOOL, "parameters_json_schema": SCHEMA}]}]},
 }

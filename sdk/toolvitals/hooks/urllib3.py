@@ -1,6 +1,7 @@
 """urllib3, which carries requests and botocore. The hook is below urllib3's own `Retry`, so it sees those tries too."""
 
 import functools
+import threading
 from collections.abc import Iterator
 from typing import Any
 from urllib.parse import urlsplit
@@ -51,14 +52,18 @@ def _copying(base: Any) -> type:
         return read
 
     class HTTPResponse(base):
+        _toolvitals_reader: int | None = None
         read = reading("read", reads_all=True)
         read1 = reading("read1", reads_all=False)
 
         def read_chunked(self, amt: int | None = None, decode_content: bool | None = None) -> Iterator[bytes]:
             try:
+                self._toolvitals_reader = threading.get_ident()
                 for data in super().read_chunked(amt, decode_content):
                     keep(self, data, bool(decode_content))
+                    self._toolvitals_reader = None
                     yield data
+                    self._toolvitals_reader = threading.get_ident()
             except Exception as error:
                 self._toolvitals_attempt.finish(error)
                 raise
@@ -76,7 +81,9 @@ def _copying(base: Any) -> type:
             self._toolvitals_attempt.abandon()
 
         def close(self) -> None:  # Also called when the response is collected.
-            self._toolvitals_attempt.abandon()
+            # In the middle of a read, it is urllib3 that closes a broken stream, and the error follows.
+            if self._toolvitals_reader != threading.get_ident():
+                self._toolvitals_attempt.abandon()
             super().close()
 
     return HTTPResponse
