@@ -5,6 +5,9 @@ from typing import Any, Literal
 
 import msgspec
 
+# What a finish reason means, whichever provider gave it. `call` announces a call; `paused` is a turn to be resumed.
+Ending = Literal["", "call", "length", "paused", "refused", "malformed"]
+
 
 class Tool(msgspec.Struct, gc=False):
     name: str
@@ -19,13 +22,19 @@ class Toolset(msgspec.Struct, gc=False):
 
     digest: int
     tools: dict[str, Tool]
+    # The tools' names, sorted, one a line.
+    names: str = ""
 
 
 class Call(msgspec.Struct, gc=False):
     name: str
+    # A string is the raw text that the model wrote; anything else arrived already parsed.
     arguments: Any
     id: str | None = None
     hosted: bool = False
+    needs_id: bool = False
+    # The input is not JSON, or has a shape that the provider defines.
+    freeform: bool = False
 
 
 class Turn(msgspec.Struct, gc=False):
@@ -37,6 +46,8 @@ class Turn(msgspec.Struct, gc=False):
     call_id: str | None = None
     tool: str | None = None
     is_error: bool = False
+    # Where in `text` its last block starts. Blocks are joined by a line feed.
+    last_block: int = 0
 
 
 class Choice(msgspec.Struct, gc=False):
@@ -44,6 +55,26 @@ class Choice(msgspec.Struct, gc=False):
     reasoning: str = ""
     calls: Sequence[Call] = ()
     finish_reason: str = ""
+    ending: Ending = ""
+    # The refusal's words, or the provider's account of the ending.
+    detail: str = ""
+    # The reply holds something visible besides text and calls, such as an image.
+    has_media: bool = False
+    # Where in `text` the final answer starts, after any commentary on hosted calls.
+    answer_start: int = 0
+    # The content as it came, where thinking tags were taken out of `text`.
+    tagged_text: str = ""
+
+
+class Fault(msgspec.Struct, gc=False):
+    """An error in place of a reply. `malformed` blames the model's output; `no_reply` is inferred from an absence."""
+
+    kind: Literal["error", "no_reply", "refused", "malformed"]
+    message: str
+    cause: str = "server"
+    status: int | None = None
+    # The output that the provider rejected, where it is quoted and can be read.
+    rejected: Choice | None = None
 
 
 class Usage(msgspec.Struct, gc=False):
@@ -75,3 +106,16 @@ class Exchange(msgspec.Struct, kw_only=True, gc=False):
     temperature: float | None = None
     # The reply as one body in the provider's own shape, also when it was streamed.
     response: Any = None
+    fault: Fault | None = None
+    # Why there is no reply to judge, when that is nobody's fault.
+    unread: str = ""
+    # The request shows every tool on offer, so a call to any other is invented.
+    lists_all_tools: bool = False
+    must_call: bool = False
+    # With `must_call`, the tools that satisfy it; any does if this is empty.
+    forced_tools: Sequence[str] = ()
+    wants_json: bool = False
+    output_schema: Any = None
+    max_tokens: int | None = None
+    # Names the earlier turns that the provider holds and the request leaves out.
+    stored_history: str = ""

@@ -1,0 +1,164 @@
+"""A Chat Completions stream, put together as the reply that it spells out."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from ingest.formats.values import decoded, encoded, identifier, mapping, mappings, position, string
+from ingest.record import Json
+
+_ENVELOPE = ("id", "model", "created", "system_fingerprint", "service_tier", "provider")
+_TEXT_FIELDS = ("reasoning_content", "reasoning", "refusal")
+_PARSES_PER_CALL = 50
+
+
+@dataclass(slots=True)
+class _Call:
+    id: str | None = None
+    name: str = ""
+    custom: bool = False
+    fragments: list[str] = field(default_factory=list)
+    parses: int = 0
+
+    def is_whole(self) -> bool:
+        if not self.fragments or not self.fragments[-1].rstrip().endswith("}") or self.parses > _PARSES_PER_CALL:
+            return False
+        self.parses += 1
+        return decoded("".join(self.fragments)) is not None
+
+    def extend(self, name: str, fragment: str) -> None:
+        if name:  # A name may be repeated, may grow, or may come in pieces.
+            self.name = name if name.startswith(self.name) else self.name + name
+        if fragment:
+            self.fragments.append(fragment)
+
+    def body(self) -> Json:
+        kind, key = ("custom", "input") if self.custom else ("function", "arguments")
+        return {"id": self.id, "type": kind, kind: {"name": self.name, key: "".join(self.fragments)}}
+
+
+class _Choice:
+    def __init__(self) -> None:
+        self.content: list[Any] = []
+        self.texts: dict[str, list[str]] = {}
+        self.extras: Json = {}
+        self.ending: Json = {"finish_reason": None}
+        self.calls: list[_Call] = []
+        self.by_index: dict[int | None, _Call] = {}
+        self.by_id: dict[str | None, _Call] = {}
+        self.legacy = _Call()
+
+    def add(self, delta: Json) -> None:
+        for key, value in delta.items():
+            if not value:
+                continue
+            if key == "content":
+                self.content += value if type(value) is list else [value]
+            elif key == "tool_calls":
+                for entry in mappings(value):
+                    self._add_call(entry)
+            elif key in _TEXT_FIELDS:
+                self.texts.setdefault(key, []).append(string(value))
+            elif key == "function_call":
+                self.legacy.extend(string(mapping(value).get("name")), string(mapping(value).get("arguments")))
+            elif key in ("audio", "images", "executed_tools"):
+                self.extras[key] = value
+
+    def _add_call(self, entry: Json) -> None:
+        function = mapping(entry.get("function")) or mapping(entry.get("custom"))
+        index, call_id, name = position(entry.get("index")), identifier(entry.get("id")), string(function.get("name"))
+        fragment = function.get("arguments", function.get("input"))
+        if type(fragment) is not str:
+            fragment = "" if fragment is None else encoded(fragment).decode()
+        if not (call_id or name or fragment):
+            return
+        call = self._continued(index, call_id, name, fragment)
+        if call is None:
+            call = _Call(custom=bool(entry.get("custom")))
+            self.calls.append(call)
+        self.by_index[index] = call
+        if call_id and not call.id:
+            call.id = call_id
+            self.by_id[call_id] = call
+        call.extend(name, fragment)
+
+    def _continued(self, index: int | None, call_id: str | None, name: str, fragment: str) -> _Call | None:
+        """The call that a delta belongs to, or None if it opens one."""
+        call = self.by_index.get(index)
+        if call is None:
+            if name or not self.calls:
+                return None
+            # Some servers number the fragments, not the calls, or give the index only once.
+            last = self.calls[-1]
+            return self.by_id.get(call_id) if call_id else None if last.is_whole() else last
+        if call_id and call.id and call_id != call.id:
+            if call_id in self.by_id and not (name and self.by_id[call_id].is_whole()):
+                return self.by_id[call_id]
+            # Others make up an id for every fragment.
+            midway = bool(call.fragments) and not fragment.lstrip().startswith("{") and name in ("", call.name)
+            return call if fragment and (midway or not name) and not call.is_whole() else None
+        if name and call.name and (name != call.name or (fragment and not call.id)) and call.is_whole():
+            return None
+        return call
+
+    def body(self, index: int) -> Json:
+        message: Json = {"role": "assistant", "content": _content(self.content), **self.extras}
+        for key, pieces in self.texts.items():
+            message[key] = "".join(pieces)
+        if self.calls:
+            message["tool_calls"] = [call.body() for call in self.calls]
+        if self.legacy.name:
+            message["function_call"] = self.legacy.body()["function"]
+        return {"index": index, "message": message, **self.ending}
+
+    def is_finished(self) -> bool:
+        """Some servers give no finish reason after their calls; whole arguments show that nothing was cut."""
+        return bool(self.ending["finish_reason"] or (self.calls and all(call.is_whole() for call in self.calls)))
+
+
+def _content(pieces: list[Any]) -> Any:
+    if all(type(piece) is str for piece in pieces):
+        return "".join(pieces) or None
+    texts, thoughts, others = [], [], []
+    for piece in pieces:
+        block = mapping(piece)
+        if block.get("type") == "thinking":
+            inner = block.get("thinking")
+            thoughts += [string(inner), *(string(part.get("text")) for part in mappings(inner))]
+        elif type(piece) is str or "text" in block:
+            texts.append(string(block.get("text", piece)))
+        else:
+            others.append(piece)
+    return [{"type": "thinking", "thinking": "".join(thoughts)}, {"type": "text", "text": "".join(texts)}, *others]
+
+
+def assemble(chunks: list[Json]) -> tuple[Json, bool]:
+    body: Json = {"object": "chat.completion"}
+    choices: dict[int, _Choice] = {}
+    missing: tuple[str, ...] = _ENVELOPE
+    closed = False
+    for chunk in chunks:
+        for key in missing:
+            if chunk.get(key):
+                body[key] = chunk[key]
+                missing = tuple(other for other in missing if other != key)
+        usage = chunk.get("usage") or ("x_groq" in chunk and mapping(chunk["x_groq"]).get("usage"))
+        said = False
+        for entry in mappings(chunk.get("choices")):
+            index = position(entry.get("index")) or 0
+            choice = choices.get(index) or choices.setdefault(index, _Choice())
+            delta = mapping(entry.get("delta") if "delta" in entry else entry.get("message"))
+            if "delta" in entry or not (choice.content or choice.calls):  # Else it repeats the deltas as a summary.
+                choice.add(delta)
+            said = said or (bool(usage) and any(value for key, value in delta.items() if key != "role"))
+            if entry.get("finish_reason") or "error" in entry:
+                usage = usage or entry.get("usage")
+                # A stray `stop` in a trailing chunk must not hide the real reason.
+                if not (choice.ending["finish_reason"] and entry.get("finish_reason") == "stop"):
+                    keys = ("finish_reason", "native_finish_reason", "error")
+                    choice.ending.update({key: entry[key] for key in keys if entry.get(key)})
+        if usage:
+            body["usage"] = usage
+        # A last chunk with usage and nothing else closes a stream as surely as a finish reason.
+        closed = bool(usage) and not said and bool(mapping(usage).get("completion_tokens"))
+    body["choices"] = [choices[index].body(index) for index in sorted(choices)]
+    return body, bool(choices) and (closed or all(choice.is_finished() for choice in choices.values()))

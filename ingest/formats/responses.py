@@ -1,0 +1,202 @@
+"""OpenAI Responses."""
+
+from typing import Any
+
+from ingest.exchange import Call, Choice, Ending, Exchange, Turn, Usage
+from ingest.formats.chat import read_output_format, read_tool_choice, reported_cost
+from ingest.formats.content import result_text, role_of, spoken, unwrap_thinking
+from ingest.formats.errors import read_error
+from ingest.formats.toolsets import openai_tools, toolset
+from ingest.formats.values import count, identifier, mapping, mappings, number, position, string
+from ingest.record import Json
+
+NAME = "responses"
+OWNER = "openai"
+
+_ENDINGS: dict[str, Ending] = {"max_output_tokens": "length", "max_tokens": "length", "content_filter": "refused"}
+_UNFINISHED = ("queued", "in_progress", "cancelled", "steered")
+_DECLARING_ITEMS = ("additional_tools", "tool_search_output")
+_LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed", "response.done", "response.cancelled")
+# The field that each kind of delta builds, and the type of the item and of the part that hold it.
+_DELTAS = {
+    "response.function_call_arguments": ("arguments", "function_call", ""),
+    "response.custom_tool_call_input": ("input", "custom_tool_call", ""),
+    "response.output_text": ("text", "message", "output_text"),
+    "response.refusal": ("refusal", "message", "refusal"),
+    "response.reasoning_text": ("text", "reasoning", "reasoning_text"),
+    "response.reasoning_summary_text": ("text", "reasoning", "reasoning_text"),
+}
+
+
+def read_request(request: Json, exchange: Exchange) -> None:
+    get = request.get
+    turns = [spoken("system", request["instructions"])] if get("instructions") else []
+    definitions = mappings(get("tools"))
+    items = get("input")
+    if type(items) is str:
+        turns.append(Turn("user", items))
+    for item in mappings(items):
+        if item.get("type") in _DECLARING_ITEMS:
+            definitions = definitions + mappings(item.get("tools"))
+        elif item.get("type") == "item_reference":
+            exchange.stored_history = string(item.get("id"))
+        else:
+            _add_turn(item, turns)
+    exchange.turns = turns
+    exchange.toolset = toolset(definitions, openai_tools)
+    exchange.temperature = number(get("temperature"))
+    exchange.max_tokens = count(get("max_output_tokens")) or None
+    if stored := get("previous_response_id") or get("conversation"):
+        exchange.stored_history = string(mapping(stored).get("id", stored))
+    # A stored prompt brings its own tools, and a search in a stored turn may have loaded more.
+    if get("prompt") or (stored and (not exchange.toolset or "tool_search" in exchange.toolset.tools)):
+        exchange.lists_all_tools = False
+    if choice := get("tool_choice"):
+        read_tool_choice(choice, exchange)
+    if text := get("text"):
+        read_output_format(mapping(mapping(text).get("format")), exchange)
+
+
+def _add_turn(item: Json, turns: list[Turn]) -> None:
+    kind = string(item.get("type"))
+    if kind in ("function_call_output", "custom_tool_call_output"):
+        turns.append(Turn("tool", result_text(item.get("output")), (), identifier(item.get("call_id"))))
+        return
+    if kind in ("function_call", "custom_tool_call"):
+        turn = Turn("assistant", "", [_call(item, kind)])
+    elif "role" in item:
+        turn = spoken(role_of(item), item.get("content"))
+    else:
+        return
+    # One reply comes back as several items, which make one turn.
+    if turn.calls and turns and turns[-1].role == "assistant":
+        if isinstance(turns[-1].calls, list):
+            turns[-1].calls += turn.calls
+        else:
+            turns[-1].calls = turn.calls
+    elif turn.role == "assistant" and turns and turns[-1].calls and not turns[-1].text:
+        turns[-1].text = turn.text
+    else:
+        turns.append(turn)
+
+
+def _call(item: Json, kind: str) -> Call:
+    name, call_id = string(item.get("name")), identifier(item.get("call_id"))
+    if kind == "function_call":
+        return Call(name, item.get("arguments", ""), call_id, False, True)
+    if kind == "custom_tool_call":
+        return Call(name, item.get("input", ""), call_id, False, True, True)
+    arguments = item.get("arguments") or item.get("action") or item.get("operation") or {}
+    return Call(name or kind.removesuffix("_call"), arguments, call_id or identifier(item.get("id")), True)
+
+
+def read_reply(body: Json, exchange: Exchange) -> None:
+    get = body.get
+    exchange.served_model = string(get("model"))
+    exchange.upstream = string(get("provider"))
+    exchange.service_tier = string(get("service_tier"))
+    exchange.created = number(get("created_at"))
+    if usage := mapping(get("usage")):
+        cache = mapping(usage.get("input_tokens_details"))
+        tokens = count(usage.get("input_tokens")), count(usage.get("output_tokens"))
+        exchange.usage = Usage(*tokens, count(cache.get("cached_tokens")), count(cache.get("cache_write_tokens")))
+        exchange.cost_usd = reported_cost(usage)
+    if exchange.toolset is None:  # The reply repeats the tools, also those of a stored prompt.
+        exchange.toolset = toolset(get("tools"), openai_tools)
+    reason = string(mapping(get("incomplete_details")).get("reason") or get("status"))
+    if reason == "failed":
+        exchange.fault = read_error("the response has the status failed")
+    elif reason in _UNFINISHED:
+        exchange.unread = f"The response is {reason.replace('_', ' ')}, so it holds no finished reply."
+    if type(get("output")) is list or reason == "incomplete" or reason in _ENDINGS:
+        exchange.choices = [_choice(mappings(get("output")), reason, exchange)]
+
+
+def _choice(items: list[Json], reason: str, exchange: Exchange) -> Choice:
+    calls: list[Call] = []
+    choice = Choice("", "", calls, reason, _ENDINGS.get(reason, ""))
+    texts: list[str] = []
+    thoughts: list[str] = []
+    answer = 0
+    for item in items:
+        kind = string(item.get("type"))
+        if kind == "message":
+            answer = len(texts)
+            texts.append(string(item.get("content")))
+            for part in mappings(item.get("content")):
+                if part.get("type") == "refusal":
+                    choice.ending, choice.detail = "refused", string(part.get("refusal"))
+                else:
+                    texts.append(string(part.get("text")))
+        elif kind == "reasoning":
+            thoughts += [string(part.get("text")) for key in ("summary", "content") for part in mappings(item.get(key))]
+        elif kind.endswith("_call") or kind == "mcp_approval_request":
+            calls.append(_call(item, kind))
+        elif kind == "tool_search_output":
+            exchange.lists_all_tools = False
+        elif kind != "mcp_list_tools":
+            choice.has_media = True
+    choice.text, choice.reasoning = "".join(texts), "\n".join(thoughts)
+    choice.answer_start = sum(map(len, texts[:answer])) if answer else 0
+    return unwrap_thinking(choice)
+
+
+def assemble(chunks: list[Json]) -> tuple[Json, bool]:
+    body: Json = {}
+    finished = False
+    for chunk in chunks:
+        if snapshot := mapping(chunk.get("response")):
+            body = snapshot
+        finished = finished or chunk.get("type") in _LAST_EVENTS
+    body = {"object": "response", **body}
+    if not (finished and body.get("output")):
+        body["output"] = _items(chunks)
+    if finished and body.get("status") in (None, "queued", "in_progress"):
+        body["status"] = "completed"
+    return body, finished
+
+
+def _items(chunks: list[Json]) -> list[Json]:
+    """The output from `output_item.done` events, and from deltas for the items that have none."""
+    items: dict[Any, Json] = {}
+    done: set[Any] = set()
+    keys: dict[Any, Any] = {}
+    pieces: dict[Any, dict[str, list[str]]] = {}
+    key: Any = 0
+    for chunk in chunks:
+        event, _, step = string(chunk.get("type")).rpartition(".")
+        item = mapping(chunk.get("item"))
+        item_id, index = identifier(item.get("id") or chunk.get("item_id")), position(chunk.get("output_index"))
+        if event == "response.output_item" and step == "added":
+            key = keys[item_id] = keys[index] = len(items)
+            items[key] = item
+        elif event == "response.output_item" or event in _DELTAS:
+            # Gateways get either the id or the index wrong, so go by whichever is known.
+            known = keys.get(item_id) if item_id else None
+            known = keys.get(index) if known is None else known
+            reopened = known is not None and known in done and item_id is not None and item_id not in keys
+            key = keys[item_id] = keys[index] = len(items) if known is None or reopened else known
+            if event == "response.output_item":
+                items[key] = item
+                done.add(key)
+                continue
+            field, item_type, _ = _DELTAS[event]
+            items.setdefault(key, {"type": item_type})
+            built = pieces.setdefault(key, {}).setdefault(event, [])
+            if step == "delta":
+                built.append(string(chunk.get("delta")))
+            elif whole := string(chunk.get(field)):
+                built[:] = [whole] if item_type != "message" or not chunk.get("content_index") else built
+    return [item if key in done else _with_deltas(item, pieces.get(key, {})) for key, item in items.items()]
+
+
+def _with_deltas(item: Json, pieces: dict[str, list[str]]) -> Json:
+    item = dict(item)
+    parts = []
+    for event, built in pieces.items():
+        field, _, part_type = _DELTAS[event]
+        if part_type:
+            parts.append({"type": part_type, field: "".join(built)})
+        else:
+            item[field] = "".join(built)
+    return item | {"content": parts} if parts else item

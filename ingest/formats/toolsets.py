@@ -1,0 +1,62 @@
+"""Toolsets, read once for each distinct list of definitions."""
+
+import json
+from collections.abc import Callable, Iterable
+from hashlib import blake2b
+from typing import Any
+
+from ingest.exchange import Tool, Toolset
+from ingest.formats.cache import SizedCache
+from ingest.formats.values import decoded, encoded, mapping, mappings, string
+from ingest.record import Json
+
+ToolReader = Callable[[Json], Iterable[Tool]]
+
+_by_text: SizedCache[tuple[ToolReader, bytes], Toolset] = SizedCache(8 * 2**20)
+_by_digest: SizedCache[int, Toolset] = SizedCache(8 * 2**20)
+
+
+def toolset(definitions: Any, read_tools: ToolReader) -> Toolset | None:
+    if not definitions:
+        return None
+    text = encoded(definitions)
+    if known := _by_text.get((read_tools, text)):
+        return known
+    # Read from a copy: the toolset outlives this request, which its owner may go on to change.
+    entries = mappings(decoded(text) or json.loads(text))
+    tools = {tool.name: tool for entry in entries for tool in read_tools(entry) if tool.name}
+    if not tools:
+        return None
+    names = sorted(tools)
+    canonical = encoded([(name, *_definition(tools[name])) for name in names], sort=True)
+    digest = int.from_bytes(blake2b(canonical, digest_size=8).digest()) >> 1 or 1
+    shared = _by_digest.get(digest) or _by_digest.keep(digest, Toolset(digest, tools, "\n".join(names)), len(text))
+    return _by_text.keep((read_tools, text), shared, len(text))
+
+
+def _definition(tool: Tool) -> tuple[Any, ...]:
+    return tool.schema, tool.description, tool.strict, tool.hosted
+
+
+def function_tool(definition: Json, schema: Any) -> Tool:
+    name, description = string(definition.get("name")), string(definition.get("description"))
+    return Tool(name, schema, description, definition.get("strict") is True)
+
+
+def openai_tools(entry: Json) -> Iterable[Tool]:
+    """One entry of `tools`, nested as in Chat Completions or flat as in Responses. Gateways mix the two."""
+    kind = string(entry.get("type"))
+    if kind == "namespace":
+        return [tool for inner in mappings(entry.get("tools")) for tool in openai_tools(inner)]
+    definition = mapping(entry.get("function")) or mapping(entry.get("custom")) or entry
+    if definition.get("name"):
+        return [function_tool(definition, definition.get("parameters", definition.get("input_schema")))]
+    return [] if kind == "function" else [Tool(kind, hosted=True)]
+
+
+def calls_are_strict(offered: Toolset | None) -> bool:
+    if offered is not None:
+        for tool in offered.tools.values():
+            if tool.strict:
+                return True
+    return False
