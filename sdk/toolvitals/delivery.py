@@ -1,15 +1,18 @@
 """One POST to the server."""
 
-import gzip
+import functools
 import http.client
 import json
+import ssl
 import urllib.request
+import zlib
 from dataclasses import dataclass
 
 from toolvitals.settings import Settings
 
 TIMEOUT_SECONDS = 30
 LONGEST_RETRY_AFTER = 300
+PIECE_BYTES = 2**16
 
 
 @dataclass(frozen=True)
@@ -24,11 +27,18 @@ class Answer:
 class Courier:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._opener = urllib.request.OpenerDirector()
+
+    @functools.cached_property
+    def _opener(self) -> urllib.request.OpenerDirector:
         # No redirect handler, so that the key goes only where it was meant to.
-        self._opener.add_handler(urllib.request.ProxyHandler(urllib.request.getproxies_environment()))
-        self._opener.add_handler(urllib.request.HTTPHandler())
-        self._opener.add_handler(urllib.request.HTTPSHandler())
+        opener = urllib.request.OpenerDirector()
+        # Not the system's proxies: asking macOS for them crashes a forked process.
+        opener.add_handler(urllib.request.ProxyHandler(urllib.request.getproxies_environment()))
+        opener.add_handler(urllib.request.HTTPHandler())
+        if self._settings.url.lower().startswith("https:"):
+            # One context, because loading the certificates costs far more than a batch.
+            opener.add_handler(urllib.request.HTTPSHandler(context=ssl.create_default_context()))
+        return opener
 
     def post(self, lines: list[bytes], dropped: str | None, compression: int) -> Answer:
         headers = {
@@ -39,7 +49,8 @@ class Courier:
         }
         if dropped:
             headers["Toolvitals-Dropped"] = dropped
-        body = gzip.compress(b"\n".join(lines) or b"[]", compression, mtime=0)
+        body = _gzip(lines or [b"[]"], compression)
+        headers["Content-Length"] = str(sum(map(len, body)))
         request = urllib.request.Request(f"{self._settings.url}/api/v1/attempts", body, headers)
         try:
             with self._opener.open(request, timeout=TIMEOUT_SECONDS) as response:
@@ -53,3 +64,13 @@ class Courier:
             return Answer(200, str(rejected[0]["reason"]) if rejected else "", len(rejected))
         except (ValueError, AttributeError, LookupError, TypeError):
             return Answer(status, "its answer is not that of a Toolvitals server")
+
+
+def _gzip(lines: list[bytes], level: int) -> list[bytes]:
+    """JSON Lines, compressed in pieces that are never joined: fresh memory is most of what a long prompt costs."""
+    packer = zlib.compressobj(level, wbits=31)
+    pieces = []
+    for number, line in enumerate(map(memoryview, lines)):
+        pieces.append(packer.compress(b"\n" if number else b""))
+        pieces += [packer.compress(line[at : at + PIECE_BYTES]) for at in range(0, len(line), PIECE_BYTES)]
+    return [piece for piece in [*pieces, packer.flush()] if piece]

@@ -65,6 +65,7 @@ class _ThreadState(threading.local):
 
 
 thread = _ThreadState()
+_trio_tasks: weakref.WeakKeyDictionary[Any, Strand] = weakref.WeakKeyDictionary()
 # How a task's strand reaches the worker threads that borrow its context.
 inherited: ContextVar[Strand | None] = ContextVar("toolvitals.strand", default=None)
 
@@ -74,7 +75,7 @@ def current() -> Strand | None:
     asyncio = sys.modules.get("asyncio")
     loop = asyncio and asyncio._get_running_loop()
     if not (asyncio and loop):
-        return thread.job or inherited.get() or thread.own
+        return _in_trio() or thread.job or inherited.get() or thread.own
     task = asyncio.current_task(loop)
     if task is None:
         return None
@@ -86,6 +87,14 @@ def current() -> Strand | None:
             strand = Strand()
         strand.attach(task)
     return strand
+
+
+def _in_trio() -> Strand | None:
+    trio = sys.modules.get("trio")
+    try:
+        return _trio_tasks.setdefault(trio.lowlevel.current_task(), Strand()) if trio else None
+    except RuntimeError:
+        return None
 
 
 def claim(request_body: bytes) -> int:

@@ -1,6 +1,6 @@
 import asyncio
 import threading
-from datetime import UTC, datetime
+from datetime import datetime
 
 import openai
 import pytest
@@ -161,7 +161,7 @@ def test_a_written_record_is_a_snapshot_with_the_chain_and_labels(provider, coll
     toolvitals.init(collector.url, "k")
     request = {"model": "m", "messages": [], "api_key": KEY}
     with toolvitals.chain() as c, toolvitals.context(release="r1"):
-        url, started = f"https://me:{KEY}@llm.example/v1?key={KEY}", datetime(2026, 1, 1, tzinfo=UTC)
+        url, started = f"https://me:{KEY}@llm.example/v1?key={KEY}", datetime.fromisoformat("2026-01-01T00:00+00:00")
         made = toolvitals.record(request=request, response=reply, url=url, timestamp=started, cost_usd=0.5, team="a")
     request["messages"].append("later")
 

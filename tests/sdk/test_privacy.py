@@ -214,6 +214,13 @@ def test_an_error_that_quotes_no_prompt_keeps_its_cause(provider, private):
     assert private.only()["error"] == {"status": 400, "body": {"error": error}}
 
 
+def test_an_error_that_quotes_the_prompt_keeps_its_opening(provider, private):
+    message = f"error parsing tool call: raw='{PROMPT}'"
+    provider.will(Raw(json.dumps({"error": message}).encode(), 500))
+    post(provider.url)
+    assert private.only()["error"]["body"] == {"error": f"error parsing tool call {hidden(message)}"}
+
+
 def test_the_reply_to_be_judged_is_whole_without_prompts(provider, collector):
     for send_prompts in (True, False):
         toolvitals.init(collector.url, "k", send_prompts=send_prompts)

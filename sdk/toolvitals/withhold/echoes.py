@@ -6,7 +6,8 @@ from typing import Any
 from toolvitals.withhold.prompts import Withholder, names
 
 MESSAGE_CHARACTERS = 1_000
-_OVERLAP = 12
+# Shorter stretches of a message, such as " as part of ", are in any long prompt by chance.
+_OVERLAP = 20
 
 _REPLY = names(
     """id object type model model_version provider system_fingerprint service_tier created_at status choices usage
@@ -23,6 +24,8 @@ _QUOTES = names(
 _ARGUMENTS = names("arguments args input tools")
 _ERROR_PARTS = names("error body message detail type code status param original_message original_status_code")
 _QUOTED = re.compile(r"""(?<!\w)['"`]([^'"`]{3,})['"`]""")
+_TELLING = re.compile(r"[^\x00-\x7f]{3}|\w+@\w+|\d{6,}")
+_PAST_OPENING = re.compile(r"""[:'"`{].*""", re.DOTALL)
 
 
 def is_error(event: Any) -> bool:
@@ -77,7 +80,10 @@ def _error(error: Any, hidden: list[str]) -> Any:
     """An error's known parts. The message tells the server the cause, so it stays unless it quotes the prompt."""
     if isinstance(error, str):
         message = error[:MESSAGE_CHARACTERS]
-        return Withholder().text(error) if _quotes(message, hidden) else message
+        if not _quotes(message, hidden):
+            return message
+        opening = _PAST_OPENING.sub("", message)
+        return f"{'' if _quotes(opening, hidden) else opening} {Withholder().text(error)}".strip()
     if isinstance(error, list):
         return [_error(item, hidden) for item in error[:10]]
     if not isinstance(error, dict):
@@ -90,10 +96,10 @@ def _error(error: Any, hidden: list[str]) -> Any:
 
 
 def _quotes(message: str, hidden: list[str]) -> bool:
-    if " " not in message and message.isascii() and message.replace("_", "").isalpha() and message not in hidden:
+    if message.isascii() and message.replace("_", "").isalpha() and message not in hidden:
         return False  # A code, such as rate_limit_exceeded.
     if "\\" in message or any(text.strip() in message for text in hidden if 3 < len(text) < 2 * _OVERLAP):
         return True  # An escaped quotation cannot be compared.
     prompt = "\n".join(hidden)
     stretches = [message[at : at + _OVERLAP] for at in range(0, len(message) - _OVERLAP + 1, 2)]
-    return any(stretch in prompt for stretch in _QUOTED.findall(message) + stretches)
+    return any(stretch in prompt for stretch in _QUOTED.findall(message) + _TELLING.findall(message) + stretches)
