@@ -70,7 +70,7 @@ def _gzip(lines: list[bytes], level: int) -> list[bytes]:
     """JSON Lines, compressed in pieces that are never joined: fresh memory is most of what a long prompt costs."""
     packer = zlib.compressobj(level, wbits=31)
     pieces = []
-    for number, line in enumerate(map(memoryview, lines)):
+    for number, line in enumerate(lines):
         pieces.append(packer.compress(b"\n" if number else b""))
         pieces += [packer.compress(line[at : at + PIECE_BYTES]) for at in range(0, len(line), PIECE_BYTES)]
     return [piece for piece in [*pieces, packer.flush()] if piece]

@@ -10,52 +10,65 @@ import sys
 import threading
 import weakref
 import zlib
+from collections import deque
 from contextvars import ContextVar
 from typing import Any
 
 ANCESTORS = 16
-REMEMBERED_CHILDREN = 1_000
+RECENT_CHILDREN = 32
+REMEMBERED_REQUESTS = 1_000
 
 _ticks = itertools.count(1)
 
 
 class Strand:
-    """A thread, a task or a job in a thread pool."""
+    """A thread, a task or a job in a thread pool. Origins and times are both ticks, and 0 is none."""
 
-    __slots__ = ("__weakref__", "born", "by_request", "latest", "origin", "parent", "runner", "used")
+    # The origin of its own attempts, and when it last made one, until a child takes that origin over.
+    own = own_at = 0
+    # The same for the newest attempt here or below, until a later sibling takes it over.
+    newest = newest_at = 0
+    runner: "weakref.ref[Any] | None" = None
+    # The children that attempts came through: the last few, and by the checksum of the request.
+    children: "tuple[deque[Strand], dict[int, Strand]] | None" = None
 
     def __init__(self, parent: "Strand | None" = None) -> None:
         # Weak, or a task that starts its own successor would keep all its forebears alive.
         self.parent = parent and weakref.ref(parent)
-        self.runner: weakref.ref[Any] | None = None
         self.born = next(_ticks)
-        # The origin and time of the newest attempt here or below, and the child that it came through.
-        self.origin = self.used = 0
-        self.latest: Strand | None = None
-        self.by_request: dict[int, Strand] | None = None
 
     def attach(self, runner: Any) -> None:
         self.runner = weakref.ref(runner)
         runner._toolvitals_strand = self
 
-    def precedes(self, other: "Strand") -> bool:
+    def is_over_by(self, tick: int) -> bool:
         runner = self.runner() if self.runner else None
-        return 0 < self.used < other.born and (runner is None or runner.done())
+        return 0 < self.newest_at < tick and (runner is None or runner.done())
 
-    def hand_down(self, child: "Strand", request: int) -> int:
-        """The origin that a new child continues, or 0. Each goes to one heir."""
-        twin = self.by_request.get(request) if self.by_request else None
-        for sibling in (twin, self.latest):
-            if sibling and sibling.precedes(child):
-                sibling.used = 0
-                return sibling.origin
-        return self.origin if self.latest is None and self.used < child.born else 0
+    def hand_down(self, since: int, request: int) -> int:
+        """The origin for work that began under this strand at `since`, or 0. Each goes to one heir."""
+        recent, by_request = self.children or ((), {})
+        # When a whole batch is tried again, the request tells which child each new one follows.
+        before = by_request.get(request)
+        if not (before and before.is_over_by(since)):
+            over = [child for child in list(recent) if child.is_over_by(since)]
+            before = max(over, key=lambda child: child.born, default=None)
+            if (before.born if before else 0) < self.own_at < since:
+                self.own_at = 0
+                return self.own
+        if before is None:
+            return 0
+        before.newest_at = 0
+        return before.own or before.newest
 
     def remember(self, child: "Strand", request: int) -> None:
-        self.origin, self.used, self.latest = child.origin, child.used, child
-        if self.by_request is None or len(self.by_request) >= REMEMBERED_CHILDREN:
-            self.by_request = {}
-        self.by_request[request] = child
+        self.newest, self.newest_at = child.newest, child.newest_at
+        recent, by_request = self.children = self.children or (deque(maxlen=RECENT_CHILDREN), {})
+        if child not in list(recent):
+            recent.append(child)
+        if len(by_request) >= REMEMBERED_REQUESTS:
+            by_request.clear()
+        by_request[request] = child
 
 
 class _ThreadState(threading.local):
@@ -103,14 +116,14 @@ def claim(request_body: bytes) -> int:
     while len(line) <= ANCESTORS and (parent := line[-1].parent and line[-1].parent()):
         line.append(parent)
     strand, now = line[0], next(_ticks)
-    # When a whole batch is tried again, the request tells which sibling each new one follows.
-    request = zlib.crc32(request_body) if len(line) > 1 else 0
-    origin = strand.origin
+    request = zlib.crc32(request_body) if len(line) > 1 or strand.children else 0
+    origin = strand.own or strand.hand_down(now, request)
     for child, parent in itertools.pairwise(line):
-        if origin or child.origin:
+        if origin or child.newest:
             break
-        origin = parent.hand_down(child, request)
-    strand.origin, strand.used, strand.latest = origin or now, now, None
+        origin = parent.hand_down(child.born, request)
+    strand.own = strand.newest = origin or now
+    strand.own_at = strand.newest_at = now
     for child, parent in itertools.pairwise(line):
         parent.remember(child, request)
-    return strand.origin
+    return strand.own

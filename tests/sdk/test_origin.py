@@ -102,6 +102,28 @@ def test_a_job_does_not_take_the_origin_of_one_that_is_still_running(provider, c
     assert first == again != other
 
 
+@pytest.mark.parametrize("hop", [lambda call: call, asyncio.create_task], ids=["in-place", "in-a-task"])
+def test_a_background_call_between_two_tries_does_not_part_them(hop, provider, collector):
+    async def main():
+        async def ask(model):
+            post(provider.url, {"model": model})
+
+        async def write_a_title():
+            await failed.wait()
+            await ask("background")
+
+        failed = asyncio.Event()
+        background = asyncio.create_task(write_a_title())
+        await hop(ask("first"))
+        failed.set()
+        await background
+        await hop(ask("fallback"))
+
+    asyncio.run(main())
+    first, background, fallback = (record["origin"] for record in collector.records())
+    assert first == fallback != background
+
+
 def test_threads_differ_even_when_the_system_reuses_their_id(provider, collector):
     for _ in range(3):
         thread = threading.Thread(target=post, args=[provider.url])
