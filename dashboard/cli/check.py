@@ -1,0 +1,139 @@
+import math
+import time
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from copy import copy
+from dataclasses import dataclass, field
+from functools import partial
+
+from dashboard.cli import log_files, report
+from dashboard.metrics.definitions import METRICS, PUBLIC_METRICS, Figures
+from dashboard.metrics.offline import summarise
+from ingest.assess import GroupKey, Profile, assess
+from ingest.attempt import Attempt
+from ingest.judge import RepairBudget
+from ingest.naming import NO_REPLY, SeriesKey
+from ingest.record import BadRecord
+from ingest.sources.files.logs import Entry, Problem
+
+_GATE_FAILED, _BAD_INPUT = 1, 2
+_FINDINGS_SHOWN = 10
+
+
+@dataclass(frozen=True)
+class Gate:
+    metric: str
+    limit: float
+    side: str
+
+
+@dataclass
+class Judged:
+    attempts: dict[str, Attempt] = field(default_factory=dict)
+    series: dict[int, SeriesKey] = field(default_factory=dict)
+    groups: dict[int, GroupKey] = field(default_factory=dict)
+    rejected: int = 0
+
+
+def _gate(side: str, text: str) -> Gate:
+    metric, _, amount = (part.strip() for part in text.partition("="))
+    if metric not in PUBLIC_METRICS:
+        rates = ", ".join(name for name in PUBLIC_METRICS if METRICS[name].unit == "rate")
+        raise ArgumentTypeError(f"{metric!r} is not a metric; the rates are {rates}")
+    try:
+        limit = float(amount.removesuffix("%")) / (100 if amount.endswith("%") else 1)
+    except ValueError:
+        limit = math.nan
+    if not 0 <= limit <= (1 if METRICS[metric].unit == "rate" else math.inf):
+        raise ArgumentTypeError(f"write the limit like {metric}=0.05; a rate is from 0 to 1, or a percentage like 5%")
+    return Gate(metric, round(limit, 12), side)
+
+
+def configure(parser: ArgumentParser) -> None:
+    log_files.configure(parser)
+    parser.add_argument("--json", action="store_true", help="print every metric as JSON")
+    for side in ("above", "below"):
+        parser.add_argument(
+            f"--fail-{side}",
+            dest="gates",
+            action="append",
+            default=[],
+            type=partial(_gate, side),
+            metavar="METRIC=RATE",
+            help=f"exit with 1 if the log, or any model or version in it, is {side} this; may be repeated",
+        )
+
+
+def run(args: Namespace) -> int:
+    judged = _judge(log_files.entries(args))
+    attempts = list(judged.attempts.values())
+    total, models, versions = (_summarise(judged, by) for by in ((), ("model",), ("model", "version")))
+    counts = Counter(group for attempt in attempts for group in attempt.group_ids or ())
+    findings = [judged.groups[group]._asdict() | {"count": count} for group, count in counts.most_common()]
+    breaches = [breach for gate in args.gates for breach in _breaches(gate, total[0], models, versions)]
+    if args.json:
+        answer = {"rows": versions, "total": total[0], "findings": findings}
+        report.print_json(answer | {"rejected": judged.rejected, "breaches": breaches})
+    elif attempts:
+        report.print_health(versions, total[0])
+        _print_findings(findings)
+    for breach in breaches:
+        report.warn(f"Failed: {breach}")
+    if judged.rejected or not attempts:
+        report.warn(
+            f"{report.counted(judged.rejected, 'row')} could not be read." if judged.rejected else "No records."
+        )
+        return _BAD_INPUT
+    return _GATE_FAILED if breaches else 0
+
+
+def _judge(entries: Iterable[Entry | Problem]) -> Judged:
+    judged, profile, arrival = Judged(), Profile(), time.time()
+    for index, entry in enumerate(entries):
+        try:
+            if isinstance(entry, Problem):
+                raise BadRecord(entry.reason)
+            item = assess(entry.record, profile, arrival + index / 1e6, RepairBudget())
+        except BadRecord as error:
+            judged.rejected += 1
+            report.warn(Problem(entry.log, entry.line, str(error)))
+            continue
+        earlier = judged.attempts.get(item.attempt.id)
+        if earlier is None or entry.record.detail > (earlier.detail or 0):
+            judged.attempts[item.attempt.id] = item.attempt
+            judged.series[item.attempt.series_id] = item.series
+            judged.groups |= item.groups or {}
+    return judged
+
+
+def _summarise(judged: Judged, by: tuple[str, ...]) -> list[Figures]:
+    # On copies, because linking chains changes the attempts.
+    return summarise([copy(attempt) for attempt in judged.attempts.values()], judged.series, by)
+
+
+def _breaches(gate: Gate, total: Figures, models: list[Figures], versions: list[Figures]) -> Iterator[str]:
+    if total[gate.metric] is None:
+        yield f"{gate.metric} cannot be measured, since nothing in the log counts toward it"
+        return
+    # Errors that name no version are judged with their model.
+    answered = [(f"{row['model']} {row['version']}", row) for row in versions if row["version"] != NO_REPLY]
+    parts = [(row["model"], row) for row in models if _has_several(row["model"], versions)] + answered
+    for name, row in [("the whole log", total), *(parts if len(versions) > 1 else ())]:
+        value = row[gate.metric]
+        if value is not None and (value > gate.limit if gate.side == "above" else value < gate.limit):
+            limit = report.shown(gate.metric, gate.limit)
+            yield f"{gate.metric} is {report.shown(gate.metric, value)} for {name}, {gate.side} {limit}"
+
+
+def _has_several(model: str, versions: list[Figures]) -> bool:
+    return [row["version"] != NO_REPLY for row in versions if row["model"] == model] != [True]
+
+
+def _print_findings(findings: list[Figures]) -> None:
+    if findings:
+        print("\nMost common findings:")
+    for finding in findings[:_FINDINGS_SHOWN]:
+        where = " ".join(finding[part] for part in ("kind", "tool", "path") if finding[part])
+        cause = f" ({finding['cause']})" if finding["cause"] else ""
+        print(f"{finding['count']:>8,}  {report.plain(where + cause)}")

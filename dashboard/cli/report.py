@@ -1,0 +1,89 @@
+"""Tables and messages for a terminal. Names come from logs, so control characters are shown and never sent."""
+
+import json
+import sys
+import unicodedata
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from tqdm import tqdm
+
+from dashboard.metrics.definitions import METRICS, Figures
+
+HEALTH_COLUMNS = {
+    "attempts": "Attempts",
+    "parse_failure_rate": "Parse fail",
+    "empty_response_rate": "Empty",
+    "retry_cost_rate": "Retry cost",
+    "schema_failure_rate": "Schema fail",
+    "failure_rate": "Any failure",
+    "cost_usd": "Cost",
+}
+
+
+def plain(text: str) -> str:
+    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
+
+
+def warn(message: object) -> None:
+    write = tqdm.write if sys.stderr.isatty() else print
+    write(plain(str(message)), file=sys.stderr)
+
+
+def progress(**options: Any) -> "tqdm[Any]":
+    """A live bar on a terminal; in a log, a line now and then for a long job."""
+    pace = {"delay": 0.5} if sys.stderr.isatty() else {"delay": 10, "mininterval": 10}
+    return tqdm(leave=False, **pace | options)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def shown(metric: str, value: float | None) -> str:
+    if value is None:
+        return "-"
+    match METRICS[metric].unit:
+        case "rate":
+            return "<0.1%" if 0 < value < 0.0005 else f"{value:.1%}"
+        case "usd":
+            return f"${value:,.2f}" if value >= 1 or not value else f"${value:.{4 if value >= 0.01 else 6}f}"
+        case "ms":
+            return f"{value:,.0f} ms"
+    return f"{value:,.0f}"
+
+
+def print_table(rows: Sequence[Figures], names: Sequence[str], columns: Mapping[str, str]) -> None:
+    """`names` are the keys that label a row, and `columns` maps metrics to their headings."""
+    lines = [[name.capitalize() for name in names] + list(columns.values())]
+    lines += [[plain(row[name]) for name in names] + [_cell(row, metric) for metric in columns] for row in rows]
+    widths = [max(map(_width, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        gaps = [" " * (width - _width(cell)) for cell, width in zip(line, widths, strict=True)]
+        print("  ".join(cell + gaps[n] if n < len(names) else gaps[n] + cell for n, cell in enumerate(line)))
+
+
+def print_health(rows: Sequence[Figures], total: Figures) -> None:
+    everything = [total | {"model": "All", "version": ""}] if len(rows) > 1 else []
+    print_table([*rows, *everything], ("model", "version"), HEALTH_COLUMNS)
+    if total["unchecked"]:
+        print(
+            f"{counted(total['unchecked'], 'attempt')} could not be checked: content withheld, or in no known format."
+        )
+    if total["unpriced"]:
+        print(f"Money figures leave out {counted(total['unpriced'], 'attempt')} with no known price or no usage.")
+
+
+def print_json(value: object) -> None:
+    print(json.dumps(value, indent=2))
+
+
+def _cell(row: Figures, metric: str) -> str:
+    is_unknown = metric == "cost_usd" and not row[metric] and row["unpriced"]
+    return shown(metric, None if is_unknown else row[metric])
+
+
+def _width(text: str) -> int:
+    return sum(
+        2 if unicodedata.east_asian_width(letter) in "WF" else not unicodedata.combining(letter) for letter in text
+    )

@@ -1,0 +1,175 @@
+import math
+import os
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from collections import Counter
+from collections.abc import Callable
+from contextlib import ExitStack, closing
+from datetime import timedelta
+from typing import TYPE_CHECKING, Any
+
+import httpx2
+
+from dashboard.cli import log_files, report
+from dashboard.cli.import_logs import period_link
+from dashboard.cli.key import project_name
+from dashboard.config.environment import SetupError
+from dashboard.metrics.definitions import Figures
+from dashboard.metrics.offline import summarise
+from dashboard.runtime import database
+from dashboard.trials import runner
+from dashboard.trials.cases import Case, read_case
+from dashboard.trials.endpoint import Endpoint
+from ingest.assess import Assessment, Profile
+from ingest.limits import RECORDS_PER_REQUEST
+from ingest.pricing import Price, own_price
+from ingest.record import BadRecord
+from ingest.sources.files.logs import Problem
+from ingest.sources.files.rows import rows
+
+if TYPE_CHECKING:
+    from ingest.models import Project
+
+_COLUMNS = {
+    "chains": "Cases",
+    "attempts": "Attempts",
+    "retries": "Retries",
+    "lost_chains": "Lost",
+    "first_try_rate": "First try",
+    "pass_rate": "Pass",
+    "retry_cost_rate": "Retry spend",
+    "cost_usd": "Cost",
+    "cost_per_success_usd": "Per success",
+}
+
+
+def _between(kind: type, low: float, high: float) -> Callable[[str], Any]:
+    def number(text: str) -> Any:
+        if not low <= (value := kind(text)) <= high:
+            raise ArgumentTypeError(f"give a number from {low:g} to {high:g}")
+        return value
+
+    return number
+
+
+def _base_url(text: str) -> str:
+    try:
+        url = httpx2.URL(text)
+    except httpx2.InvalidURL:
+        url = httpx2.URL()
+    if url.scheme not in ("http", "https") or not url.host or url.userinfo or url.query:
+        raise ArgumentTypeError("write it like https://api.openai.com/v1, with no key or query in it")
+    return text
+
+
+def _price(text: str) -> tuple[str, Price]:
+    model, _, amounts = text.rpartition("=")
+    try:
+        per_input, per_output = map(float, amounts.split(","))
+    except ValueError:
+        per_input = per_output = math.nan
+    if not (model and 0 <= per_input < math.inf and 0 <= per_output < math.inf):
+        raise ArgumentTypeError("write it like my-model=0.15,0.60")
+    return model, own_price(per_input, per_output)
+
+
+def configure(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("file", type=log_files.readable_file, metavar="FILE", help="requests, or records that hold them")
+    add("--model", dest="models", action="append", required=True, metavar="NAME", help="may be repeated")
+    add("--base-url", required=True, type=_base_url, metavar="URL", help="an OpenAI-compatible endpoint")
+    add("--key-env", default="OPENAI_API_KEY", metavar="NAME", help="the variable that holds its key (%(default)s)")
+    add("--retries", type=_between(int, 0, 20), default=2, metavar="N", help="after an unusable reply (%(default)s)")
+    add("--strict", action="store_true", help="turn on constrained decoding")
+    add("--max-cost", type=_between(float, 0, 10**6), default=5, metavar="USD", help="the cap on spend (%(default)s)")
+    add("--price", type=_price, action="append", default=[], metavar="MODEL=IN,OUT", help="USD per million tokens")
+    add("--concurrency", type=_between(int, 1, 256), default=4, metavar="N", help="requests at once (%(default)s)")
+    add("--timeout", type=_between(float, 0.01, 3600), default=120, metavar="SECONDS", help="a request (%(default)s)")
+    add("--project", type=project_name, metavar="NAME", help="store the run in this project, kept for trials")
+    add("--json", action="store_true", help="print every metric as JSON")
+
+
+def run(args: Namespace) -> int:
+    key = os.environ.get(args.key_env, "").strip()
+    if not (key.isascii() and key.isprintable()):
+        raise SetupError(f"{args.key_env} holds characters that a key cannot have.")
+    cases, rejected = _read_cases(args.file)
+    plan = runner.Plan(list(dict.fromkeys(args.models)), args.retries, args.concurrency, args.max_cost, args.strict)
+    with ExitStack() as stack:
+        # Before any money is spent.
+        project = _trial_project(stack, args.project) if args.project else None
+        profile = project.profile if project else Profile()
+        server = stack.enter_context(closing(Endpoint(args.base_url, key, args.timeout, args.concurrency)))
+        trial = runner.Trial(plan, server, profile, dict(args.price))
+        with report.progress(total=len(cases) * len(plan.models), unit="case") as bar:
+
+            def advance(spent: float) -> None:
+                bar.set_postfix_str(f"${spent:.2f} of ${plan.cap_usd:g}", refresh=False)
+                bar.update()
+
+            trial.run(cases, advance)
+        attempts = {model: [item for chain in chains for item in chain] for model, chains in trial.chains.items()}
+        figures = [_figures(model, items) for model, items in attempts.items()]
+        if args.json:
+            report.print_json({"rows": figures, "rejected": rejected, "stopped": trial.stopped or None})
+        else:
+            _print_results(figures)
+        if project and (everything := [item for items in attempts.values() for item in items]):
+            report.warn(f"Stored in {project.name}: {_store(project, everything)}")
+    if trial.stopped:
+        report.warn(f"Stopped early. {trial.stopped}")
+    return 1 if trial.stopped or rejected else 0
+
+
+def _read_cases(path: str) -> tuple[list[Case], int]:
+    cases, rejected = [], 0
+    with log_files.open_file(path) as file:
+        for row in rows(file):
+            try:
+                if row.problem:
+                    raise BadRecord(row.problem)
+                cases.append(read_case(row.line, row.value))
+            except BadRecord as error:
+                rejected += 1
+                report.warn(Problem(path, row.line, str(error)))
+    if not cases:
+        raise SetupError(f"{path} holds no requests to send.")
+    return cases, rejected
+
+
+def _figures(model: str, items: list[Assessment]) -> Figures:
+    [figures] = summarise([item.attempt for item in items], {})
+    failures = (item.verdict.findings[0] for item in items if item.verdict.outcome == "failed")
+    commonest = Counter(f"{finding.kind}: {finding.message}" for finding in failures).most_common(1)
+    return {"model": model, **figures, "commonest_failure": commonest[0][0] if commonest else None}
+
+
+def _print_results(figures: list[Figures]) -> None:
+    report.print_table(figures, ("model",), _COLUMNS)
+    for row in figures:
+        if row["commonest_failure"]:
+            print(report.plain(f"{row['model']} failed most with {row['commonest_failure']}"))
+        if row["unpriced"]:
+            assumed = f"${runner.ASSUMED_INPUT_PRICE} and ${runner.ASSUMED_OUTPUT_PRICE} per million tokens"
+            attempts = report.counted(row["unpriced"], "attempt")
+            print(report.plain(f"{row['model']}: {attempts} had no price (see --price); the cap assumed {assumed}."))
+
+
+def _trial_project(stack: ExitStack, name: str) -> "Project":
+    stack.enter_context(database.ready())
+    from ingest.models import Project
+
+    project = Project.named(name)
+    if project.series_set.exclude(environment=runner.ENVIRONMENT).exists():
+        raise SetupError(f"{name} holds real traffic, whose rates and alerts a trial would disturb. Name another.")
+    return project
+
+
+def _store(project: "Project", items: list[Assessment]) -> str:
+    from dashboard.metrics import rollups
+    from ingest import pipeline
+
+    for start in range(0, len(items), RECORDS_PER_REQUEST):
+        pipeline.ingest(project, [item.record for item in items[start : start + RECORDS_PER_REQUEST]], "Trial")
+    rollups.catch_up()
+    times = [item.attempt.at for item in items]
+    return period_link(project, "compare/", min(times), max(times) + timedelta(seconds=1))

@@ -1,0 +1,1 @@
+"""Trials: the same requests sent to several models, and judged like any other traffic."""

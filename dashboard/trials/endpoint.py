@@ -1,0 +1,66 @@
+"""An OpenAI-compatible endpoint. Whatever it answers, or fails to, becomes a record."""
+
+import json
+import random
+import time
+
+import httpx2
+
+from ingest import limits
+from ingest.record import Json, Record
+from ingest.sources.decoding import loads
+
+_FIRST_PAUSE_SECONDS = 0.5
+_LONGEST_PAUSE_SECONDS = 60
+_SHOWN_BYTES = 2000
+
+
+class Endpoint:
+    def __init__(self, base_url: str, key: str, timeout: float, connections: int) -> None:
+        self.url = f"{base_url.rstrip('/').removesuffix('/chat/completions')}/chat/completions"
+        self._key, self._timeout = key, timeout
+        headers = {"Content-Type": "application/json"} | ({"Authorization": f"Bearer {key}"} if key else {})
+        pool = httpx2.Limits(max_connections=connections, max_keepalive_connections=connections)
+        self._client = httpx2.Client(headers=headers, timeout=timeout, limits=pool)
+
+    def close(self) -> None:
+        self._client.close()
+
+    def send(self, request: Json) -> tuple[Record, float]:
+        """The attempt, and the seconds that the server asks us to wait before another."""
+        record = Record(request=request, url=self.url, timestamp=time.time())
+        started, wait = time.monotonic(), 0.0
+        try:
+            with self._client.stream("POST", self.url, content=json.dumps(request)) as reply:
+                self._read(reply, record, started + self._timeout)
+                asked = reply.headers.get("Retry-After", "")
+                wait = float(asked) if asked.isascii() and asked.replace(".", "", 1).isdecimal() else 0
+        except httpx2.HTTPError as error:
+            record.error = {"type": type(error).__name__, "message": str(error) or "The request timed out"}
+        record.latency_ms = (time.monotonic() - started) * 1000
+        return record, wait
+
+    def _read(self, reply: httpx2.Response, record: Record, deadline: float) -> None:
+        content = bytearray()
+        for piece in reply.iter_bytes():
+            content += piece
+            if len(content) > limits.BODY_BYTES:
+                raise httpx2.ReadError(f"The reply is longer than {limits.BODY_BYTES // 2**20} MiB")
+            if time.monotonic() > deadline:
+                raise httpx2.ReadTimeout("The request timed out")
+        if self._key and not reply.is_success:  # Servers quote the key that they refuse.
+            content = content.replace(self._key.encode(), b"***")
+        try:
+            body = loads(bytes(content))
+        except ValueError:
+            body = content[:_SHOWN_BYTES].decode(errors="replace")
+        if reply.is_success and isinstance(body, dict):
+            record.response = body
+        else:
+            record.error = {"status": reply.status_code, "body": body}
+
+
+def pause(errors: int, asked: float, chance: random.Random) -> float:
+    """Seconds to wait after that many errors in a row: doubling, with jitter, and no less than the server asked."""
+    backoff = _FIRST_PAUSE_SECONDS * 2 ** min(errors - 1, 10)
+    return min(asked + backoff * chance.uniform(0.5, 1), _LONGEST_PAUSE_SECONDS)

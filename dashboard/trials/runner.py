@@ -1,0 +1,125 @@
+"""Runs every case against every model. A reply is judged and graded; its tool calls are never carried out."""
+
+import random
+import secrets
+import threading
+import time
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import product
+
+import msgspec
+
+from dashboard.trials import endpoint
+from dashboard.trials.budget import Budget
+from dashboard.trials.cases import Case
+from dashboard.trials.grading import is_correct
+from dashboard.trials.strict import strictly
+from ingest import flags
+from ingest.assess import Assessment, Profile, assess
+from ingest.attempt import NANOS_PER_USD
+from ingest.judge import RepairBudget
+from ingest.pricing import Price
+from ingest.record import Record
+
+ENVIRONMENT = "trial"
+# What the cap assumes of a model with no known price, in dollars per million tokens.
+ASSUMED_INPUT_PRICE, ASSUMED_OUTPUT_PRICE = 10, 50
+
+_WORTH_RETRYING = (408, 409, 425, 429)
+_CHARACTERS_PER_TOKEN = 4
+
+
+class Plan(msgspec.Struct, frozen=True):
+    models: Sequence[str]
+    retries: int
+    concurrency: int
+    cap_usd: float
+    strict: bool
+
+
+class Trial:
+    def __init__(self, plan: Plan, server: endpoint.Endpoint, profile: Profile, prices: Mapping[str, Price]) -> None:
+        self.chains: dict[str, list[list[Assessment]]] = {model: [] for model in plan.models}
+        # Why the trial ended early, if it did.
+        self.stopped = ""
+        self._plan, self._server, self._profile, self._prices = plan, server, profile, prices
+        self._budget = Budget(plan.cap_usd, plan.retries + 1)
+        self._name = secrets.token_hex(4)
+        self._stopping = threading.Event()
+        self._chance = random.Random()
+
+    def run(self, cases: Sequence[Case], on_chain: Callable[[float], None]) -> None:
+        """`on_chain` gets the spend so far. Models take turns, so a trial that ends early is still a fair one."""
+        slots = threading.Semaphore(self._plan.concurrency)
+        futures: list[Future[None]] = []
+
+        def work(number: int, case: Case, model: str) -> None:
+            try:
+                self._run_chain(f"{self._name}-{number}", case, model)
+                on_chain(self._budget.spent)
+            finally:
+                self._budget.release(model)
+                slots.release()
+
+        with ThreadPoolExecutor(self._plan.concurrency) as pool:
+            try:
+                for number, (case, model) in enumerate(product(cases, self._plan.models)):
+                    slots.acquire()
+                    if not self._budget.admit(model):
+                        self.stopped = f"More requests could pass the cap of ${self._plan.cap_usd:g}; raise --max-cost."
+                    if self.stopped:
+                        break
+                    futures.append(pool.submit(work, number, case, model))
+                for future in futures:
+                    future.result()
+            except KeyboardInterrupt:
+                self._stop("Interrupted.")
+
+    def _run_chain(self, chain_id: str, case: Case, model: str) -> None:
+        request = (strictly(case.request) if self._plan.strict else case.request) | {"model": model}
+        chain: list[Assessment] = []
+        errors = 0
+        for number in range(1, self._plan.retries + 2):
+            record, asked_wait = self._server.send(request)
+            record.id, record.chain_id, record.attempt = f"{chain_id}-{number}", chain_id, number
+            record.environment, record.release = ENVIRONMENT, "strict" if self._plan.strict else "as-written"
+            record.expect_json, record.tags = case.expect_json, {"trial": self._name, "line": case.line}
+            item = self._judge(record, case, model)
+            self._budget.charge(model, _cost(item))
+            status = record.error.get("status", 0) if isinstance(record.error, dict) else 0
+            if status in (401, 402) and item.exchange.fault:
+                self._stop(f"The endpoint refused the key (HTTP {status}): {item.exchange.fault.message}")
+                return
+            chain.append(item)
+            is_error = bool(item.attempt.flags & flags.PROVIDER_ERROR)
+            # The same request would get the same refusal.
+            hopeless = is_error and 300 <= status < 500 and status not in _WORTH_RETRYING
+            if not flags.is_unusable(item.attempt.flags) or hopeless or number > self._plan.retries:
+                break
+            errors = errors + 1 if is_error else 0
+            if self._stopping.wait(endpoint.pause(errors, asked_wait, self._chance) if errors else 0):
+                return  # Left out, since a chain that was cut short would count as lost.
+        self.chains[model].append(chain)
+
+    def _judge(self, record: Record, case: Case, model: str) -> Assessment:
+        """The grade and a given price go on the record, so that a stored run shows the same figures."""
+        first = assess(record, self._profile, time.time(), RepairBudget())
+        if case.expected is not None and first.verdict.outcome == "ok":
+            record.correct = is_correct(first.exchange.choices[0].calls, case.expected)
+        if model in self._prices and first.exchange.usage:
+            record.cost_usd = self._prices[model].of(first.exchange.usage)[1] / NANOS_PER_USD
+        return assess(record, self._profile, time.time(), RepairBudget())
+
+    def _stop(self, reason: str) -> None:
+        self.stopped = self.stopped or reason
+        self._stopping.set()
+
+
+def _cost(item: Assessment) -> float:
+    attempt, record = item.attempt, item.record
+    if attempt.cost is not None:
+        return attempt.cost / NANOS_PER_USD
+    sent = attempt.input_tokens or len(str(record.request)) / _CHARACTERS_PER_TOKEN
+    received = attempt.output_tokens or len(str(record.response)) / _CHARACTERS_PER_TOKEN
+    return (sent * ASSUMED_INPUT_PRICE + received * ASSUMED_OUTPUT_PRICE) / 1e6

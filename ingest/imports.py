@@ -1,0 +1,95 @@
+"""Loads log files into a project a batch at a time, for the command line and the upload page."""
+
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from django.db import connection
+
+from ingest import pipeline
+from ingest.limits import ID_LENGTH
+from ingest.models import Project
+from ingest.naming import storable
+from ingest.sources.files.logs import Entry, Problem
+from ingest.storage import sql
+
+_SOURCE = "Import"
+_BATCH_RECORDS = 1000
+_BATCH_CHARACTERS = 4 * 2**20
+# One batch is judged while Postgres stores the other.
+_WRITERS = 2
+
+_Stored = tuple[pipeline.Receipt, list[Problem], datetime | None, datetime | None]
+
+
+@dataclass
+class Imported:
+    accepted: int = 0
+    duplicates: int = 0
+    rejected: int = 0
+    # The whole minutes that hold the files' attempts; `end` is not included.
+    start: datetime | None = None
+    end: datetime | None = None
+
+
+def load(project: Project, entries: Iterable[Entry | Problem], on_problem: Callable[[Problem], None]) -> Imported:
+    imported = Imported()
+
+    def report(problem: Problem) -> None:
+        imported.rejected += 1
+        on_problem(problem)
+
+    def count(future: Future[_Stored]) -> None:
+        receipt, problems, first, last = future.result()
+        imported.accepted += receipt.accepted
+        imported.duplicates += receipt.duplicates
+        for problem in problems:
+            report(problem)
+        if first and last:
+            imported.start, imported.end = min(imported.start or first, first), max(imported.end or last, last)
+
+    writing: list[tuple[set[str], Future[_Stored]]] = []
+    writers = [ThreadPoolExecutor(1) for _ in range(_WRITERS)]
+    try:
+        for number, batch in enumerate(_batches(entries, report)):
+            ids = {storable(str(entry.record.id), 2 * ID_LENGTH) for entry in batch}
+            # Of two rows with one id the earlier is kept, whichever thread is quicker.
+            while len(writing) == _WRITERS or any(not ids.isdisjoint(others) for others, _ in writing):
+                count(writing.pop(0)[1])
+            writing.append((ids, writers[number % _WRITERS].submit(_store, project, batch, ids)))
+        for _, future in writing:
+            count(future)
+    finally:
+        for writer in writers:
+            writer.submit(lambda: connection.close())
+            writer.shutdown()
+    return imported
+
+
+def _batches(entries: Iterable[Entry | Problem], report: Callable[[Problem], None]) -> Iterator[list[Entry]]:
+    batch, size = [], 0
+    for entry in entries:
+        if isinstance(entry, Problem):
+            report(entry)
+            continue
+        batch.append(entry)
+        size += entry.size
+        if len(batch) == _BATCH_RECORDS or size >= _BATCH_CHARACTERS:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
+
+
+def _store(project: Project, batch: list[Entry], ids: set[str]) -> _Stored:
+    receipt = pipeline.ingest(project, [entry.record for entry in batch], _SOURCE)
+    problems = [Problem(batch[bad.index].log, batch[bad.index].line, bad.reason) for bad in receipt.rejected]
+    # Asked of the database, which also knows the times of duplicates and of records that had none.
+    [(first, last)] = sql.bound(
+        """SELECT date_trunc('minute', min(at)), date_trunc('minute', max(at))
+           FROM unnest(%(ids)b::text[]) AS sent (id),
+               LATERAL (SELECT at FROM attempt WHERE project_id = %(project)s AND id = sent.id LIMIT 1) stored""",
+        {"project": project.pk, "ids": list(ids)},
+    )
+    return receipt, problems, first, last and last + timedelta(minutes=1)

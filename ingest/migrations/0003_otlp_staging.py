@@ -1,0 +1,41 @@
+from django.db import migrations
+
+# A trigger stands in for ON DELETE CASCADE: a foreign key from a table with no model would break Django's `flush`.
+STAGING = """
+CREATE TABLE otlp_part (
+    project_id int8 NOT NULL,
+    arrived_at timestamptz NOT NULL DEFAULT now(),
+    span text COLLATE "C" NOT NULL,
+    name text COLLATE "C" NOT NULL,
+    data bytea NOT NULL,
+    PRIMARY KEY (project_id, span, name)
+);
+
+CREATE TABLE otlp_sighting (
+    project_id int8 NOT NULL,
+    id text COLLATE "C" NOT NULL,
+    kind text COLLATE "C" NOT NULL,
+    start float8 NOT NULL,
+    "end" float8 NOT NULL,
+    trace_id text NOT NULL,
+    spans text[] NOT NULL,
+    parents text[] NOT NULL,
+    scopes text[] NOT NULL,
+    arrived_at timestamptz NOT NULL DEFAULT now(),
+    PRIMARY KEY (project_id, id)
+);
+CREATE INDEX otlp_sighting_by_start ON otlp_sighting (kind, start);
+
+CREATE FUNCTION forget_staged_otlp() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    DELETE FROM otlp_part WHERE project_id = OLD.id;
+    DELETE FROM otlp_sighting WHERE project_id = OLD.id;
+    RETURN NULL;
+END $$;
+CREATE TRIGGER forget_staged_otlp AFTER DELETE ON project FOR EACH ROW EXECUTE FUNCTION forget_staged_otlp();
+"""
+
+
+class Migration(migrations.Migration):
+    dependencies = [("ingest", "0002_attempts")]
+    operations = [migrations.RunSQL([STAGING])]

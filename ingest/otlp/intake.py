@@ -1,0 +1,143 @@
+"""From the spans or log events of one export to committed attempts, one for each model call."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+import msgspec
+
+from ingest import pipeline
+from ingest.masking import Masker
+from ingest.models import Project
+from ingest.naming import storable
+from ingest.otlp import staging
+from ingest.record import Json, Record, Rejection
+from ingest.sources.otlp import calls, events, identity
+from ingest.sources.otlp.calls import Call
+from ingest.sources.otlp.telemetry import Event, Span, Unreadable
+from ingest.storage import sql
+
+SOURCE = "OTLP"
+
+_WAITING_ATTRIBUTES = ("gen_ai.", "openai.", "error.type", "server.address", "llm.request.type", "session.id")
+_NAMES = ("gen_ai.response.id", "gen_ai.request.model", "gen_ai.response.model", "server.address")
+_SESSIONS = ("session.id", "gen_ai.conversation.id")
+_JUDGED = ("gen_ai.output.messages", "gen_ai.tool.definitions")
+
+Found = Call | Unreadable | None
+
+
+def take_spans(project: Project, spans: Iterable[Span | Unreadable]) -> list[Rejection]:
+    found = [calls.read(span) if isinstance(span, Span) else span for span in spans]
+    waiting = {call.span.key: _detached(call.span) for call in found if isinstance(call, Call) and call.awaits_events}
+    if waiting:
+        staging.keep(project.pk, [_masked_span(span, project.profile.masker) for span in waiting.values()])
+        found += [calls.read_joined(waiting[key], own) for key, own in staging.events(project.pk, waiting).items()]
+    return _commit(project, found)
+
+
+def take_events(project: Project, logs: Iterable[Event | Unreadable]) -> list[Rejection]:
+    found: list[Found] = []
+    arrived: dict[str, list[Event]] = defaultdict(list)
+    alone: dict[str, Found] = {}
+    waiting = []
+    for event in logs:
+        if isinstance(event, Unreadable):
+            found.append(event)
+        elif event.name == events.DETAILS and not event.in_span:
+            found.append(calls.read(events.alone(event)))
+        elif event.name in events.NAMES and event.in_span:
+            event.position = len(arrived[event.key])
+            arrived[event.key].append(event)
+            masked = _masked_event(event, project.profile.masker)
+            if event.name == events.DETAILS and _stands_alone(call := calls.read(events.alone(event))):
+                alone[event.key] = call
+                # Its span would add the timing, but not at the price of a verdict on masked text.
+                if any(masked.attributes.get(name) != event.attributes.get(name) for name in _JUDGED):
+                    continue
+            waiting.append(masked)
+    if waiting:
+        staging.keep(project.pk, waiting)
+    spans = staging.spans(project.pk, arrived)
+    earlier = staging.events(project.pk, spans)
+    for key, span in spans.items():
+        in_the_clear = {staging.part_name(event): event for event in (*earlier[key], *arrived[key])}
+        alone[key] = calls.read_joined(span, list(in_the_clear.values()))
+    return _commit(project, [*found, *alone.values()])
+
+
+def _stands_alone(call: Found) -> bool:
+    """Anthropic's client writes a span too. Without a response id, only the timing of the event's span can match it."""
+    return (
+        not isinstance(call, Call) or call.record.provider != "anthropic" or identity.is_distinctive(call.response_id)
+    )
+
+
+def _commit(project: Project, found: Sequence[Found]) -> list[Rejection]:
+    model_calls = [call for call in found if isinstance(call, Call)]
+    named, unnamed = identity.name_by_response(model_calls)
+    unnamed += _check_against_stored(project.pk, named)
+    remembered: list[Call] = []
+    others: list[Call] = []
+    for call in unnamed:
+        call.record.id = call.span.key
+        if call.span.end:
+            (remembered if identity.may_have_distant_twin(call) else others).append(call)
+    if remembered:
+        staging.pair(project.pk, remembered)
+    if len({call.span.scope for call in others}) > 1:
+        identity.pair(others, ())
+    _share_retry_counts(model_calls)
+    records: list[Record | Rejection] = [call.record for call in model_calls]
+    records += [Rejection(index, item.reason) for index, item in enumerate(found) if isinstance(item, Unreadable)]
+    return pipeline.ingest(project, records, SOURCE).rejected
+
+
+def _check_against_stored(project_id: int, named: Sequence[Call]) -> list[Call]:
+    """Returns the calls whose response id turns out to be taken by a call at another time."""
+    if not named:
+        return []
+    stored = sql.bound(
+        """SELECT id, date_part('epoch', at), latency_ms, number, call_id
+           FROM attempt WHERE project_id = %(project)s AND id = ANY (%(ids)b)""",
+        {"project": project_id, "ids": [storable(call.response_id) for call in named]},
+    )
+    by_id = {row[0]: row[1:] for row in stored}
+    taken = []
+    for call in named if by_id else ():
+        if call.response_id in by_id:
+            start, latency_ms, number, call_id = by_id[call.response_id]
+            if not identity.overlaps(call, start, 0 if latency_ms is None else start + latency_ms / 1000):
+                taken.append(call)
+            elif number:
+                call.record.attempt, call.record.call_id = number, call_id
+    return taken
+
+
+def _share_retry_counts(model_calls: Sequence[Call]) -> None:
+    """Only the client's own span counts its retries, and a richer span will take its place."""
+    if counted := {call.record.id: call.record for call in model_calls if call.record.attempt}:
+        for call in model_calls:
+            if twin := counted.get(call.record.id):
+                call.record.attempt, call.record.call_id = twin.attempt, twin.call_id
+
+
+def _detached(span: Span) -> Span:
+    names = (name for name in span.attributes.keys() if name.startswith(_WAITING_ATTRIBUTES))  # noqa: SIM118
+    return msgspec.structs.replace(span, attributes={name: span.attributes.get(name) for name in names})
+
+
+def _masked_span(span: Span, masker: Masker) -> Span:
+    attributes = _masked_attributes(span.attributes, masker)
+    return msgspec.structs.replace(span, attributes=attributes, failure=masker.value(span.failure))
+
+
+def _masked_event(event: Event, masker: Masker) -> Event:
+    attributes = _masked_attributes(event.attributes, masker)
+    return msgspec.structs.replace(event, attributes=attributes, body=masker.value(event.body))
+
+
+def _masked_attributes(attributes: Json, masker: Masker) -> Json:
+    """Names and sessions stay as the attempt itself would store them."""
+    names = {name: attributes[name] for name in _NAMES if name in attributes}
+    sessions = {name: masker.identifier(str(attributes[name])) for name in _SESSIONS if attributes.get(name)}
+    return masker.value(attributes) | names | sessions

@@ -1,0 +1,115 @@
+"""Spans and log events that wait for each other, and recent calls that another span may yet describe.
+
+Text is masked before it gets here, and `prune` deletes everything within the hour.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from datetime import datetime, timedelta
+
+import msgspec
+from django.db import transaction
+
+from ingest.encoding import compress, to_json, unpack
+from ingest.sources.otlp import identity
+from ingest.sources.otlp.calls import Call
+from ingest.sources.otlp.identity import Sighting
+from ingest.sources.otlp.telemetry import Event, Span
+from ingest.storage import sql
+
+KEPT_FOR = timedelta(hours=1)
+
+_SPAN = ""
+_SIGHTINGS = msgspec.json.Decoder(list[Sighting])
+
+
+def part_name(event: Event) -> str:
+    """The same for an event that is sent again, and for its masked copy."""
+    return f"{event.name}@{event.time!r}#{event.position}"
+
+
+def keep(project_id: int, parts: Sequence[Span] | Sequence[Event]) -> None:
+    """Commit a part before looking for the others: of two that arrive at once, one then finds the other."""
+    sql.bound(
+        """WITH kept AS (
+               INSERT INTO otlp_part (project_id, span, name, data)
+               SELECT %(project)s, * FROM unnest(%(spans)b::text[], %(names)b::text[], %(data)b::bytea[])
+               ORDER BY 2, 3 ON CONFLICT DO NOTHING
+           ) SELECT""",
+        {
+            "project": project_id,
+            "spans": [part.key for part in parts],
+            "names": [part_name(part) if isinstance(part, Event) else _SPAN for part in parts],
+            "data": [compress(to_json(part)) for part in parts],
+        },
+    )
+
+
+def spans(project_id: int, keys: Collection[str]) -> dict[str, Span]:
+    return {key: Span(**unpack(data)) for key, data in _parts(project_id, keys, "name = ''")}
+
+
+def events(project_id: int, keys: Collection[str]) -> dict[str, list[Event]]:
+    found = defaultdict(list)
+    for key, data in _parts(project_id, keys, "name <> ''"):
+        found[key].append(Event(**unpack(data)))
+    return found
+
+
+def _parts(project_id: int, keys: Collection[str], condition: str) -> list[tuple[str, bytes]]:
+    query = f"SELECT span, data FROM otlp_part WHERE project_id = %(project)s AND span = ANY (%(keys)b) AND {condition}"
+    return sql.bound(query, {"project": project_id, "keys": list(keys)}) if keys else []
+
+
+def pair(project_id: int, calls: Sequence[Call]) -> None:
+    """As `identity.pair`, also with the calls of earlier exports."""
+    with transaction.atomic():
+        # The attempts' own commit follows, and flushes this one with it.
+        sql.bound(
+            """SELECT set_config('synchronous_commit', 'off', true),
+                      pg_advisory_xact_lock(hashtext('toolvitals.otlp'), %(project)s::int)""",
+            {"project": project_id},
+        )
+        changed = identity.pair(calls, _nearby(project_id, calls))
+        sql.bound(
+            """WITH kept AS (
+                   INSERT INTO otlp_sighting
+                   SELECT %(project)s, id, kind, start, "end", trace_id, spans, parents, scopes
+                   FROM json_populate_recordset(NULL::otlp_sighting, %(rows)b::json)
+                   ON CONFLICT (project_id, id) DO UPDATE
+                   SET spans = excluded.spans, parents = excluded.parents, scopes = excluded.scopes
+               ) SELECT""",
+            {"project": project_id, "rows": msgspec.json.encode(changed).decode()},
+        )
+
+
+def _nearby(project_id: int, calls: Sequence[Call]) -> list[Sighting]:
+    [(text,)] = sql.bound(
+        """SELECT coalesce(json_agg(found), '[]')::text FROM (
+               SELECT DISTINCT ON (near.id) near.*
+               FROM unnest(%(kinds)b::text[], %(starts)b::float8[], %(spans)b::text[], %(scopes)b::text[])
+                   AS new (kind, start, span, scope),
+               LATERAL (
+                   SELECT * FROM otlp_sighting old
+                   WHERE project_id = %(project)s AND old.kind = new.kind
+                       AND old.start BETWEEN new.start - %(window)s AND new.start + %(window)s
+                       AND (new.span = ANY (spans) OR new.scope <> ALL (scopes))
+                   ORDER BY new.span = ANY (spans) DESC, abs(old.start - new.start) LIMIT %(most)s
+               ) near
+           ) found""",
+        {
+            "project": project_id,
+            "kinds": [identity.kind(call) for call in calls],
+            "starts": [float(call.span.start) for call in calls],
+            "spans": [call.span.key for call in calls],
+            "scopes": [identity.producer(call) for call in calls],
+            "window": identity.TWIN_SECONDS,
+            "most": identity.NEIGHBOURS,
+        },
+    )
+    return _SIGHTINGS.decode(text)
+
+
+def prune(now: datetime) -> None:
+    for table in ("otlp_part", "otlp_sighting"):
+        sql.run(f"DELETE FROM {table} WHERE arrived_at < %(before)s", {"before": now - KEPT_FOR})

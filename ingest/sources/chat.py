@@ -1,0 +1,121 @@
+"""Chat Completions bodies, rebuilt for sources that describe a call but lack its raw bodies."""
+
+import json
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from ingest.record import Json
+
+NOT_CAPTURED = "(not captured)"
+
+_FINISH_REASONS = {
+    "tool_call": "tool_calls",
+    "tool-calls": "tool_calls",
+    "tool_use": "tool_calls",
+    "end_turn": "stop",
+    "stop_sequence": "stop",
+    "max_tokens": "length",
+    "max_output_tokens": "length",
+    "model_context_window_exceeded": "length",
+    "content-filter": "content_filter",
+    "refusal": "content_filter",
+    "safety": "content_filter",
+}
+_SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema", "parametersJsonSchema", "parameters_json_schema")
+
+
+def as_text(value: Any) -> str:
+    # The standard encoder keeps NaN, which is evidence of malformed arguments.
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def finish_reason(reason: Any) -> str | None:
+    return _FINISH_REASONS.get(reason.lower(), reason) if reason and isinstance(reason, str) else None
+
+
+def tool_call(call_id: Any, name: Any, arguments: Any) -> Json:
+    function = {"name": name or "", "arguments": "" if arguments is None else as_text(arguments)}
+    return {"id": call_id, "type": "function", "function": function}
+
+
+def tool_result(call_id: Any, result: Any) -> Json:
+    # Each placeholder differs, or lost results would look like the unchanged ones of a loop.
+    content = f"{NOT_CAPTURED} {call_id or ''}".rstrip() if result is None else as_text(result)
+    return {"role": "tool", "tool_call_id": call_id, "content": content}
+
+
+def function_tools(definitions: Iterable[Json]) -> list[Json]:
+    """Tool definitions in any provider's shape, as function tools. A hosted tool becomes one without a schema."""
+    return [{"type": "function", "function": function} for tool in definitions for function in _functions(tool)]
+
+
+def _functions(tool: Json) -> Iterator[Json]:
+    if declared := tool.get("function_declarations") or tool.get("functionDeclarations"):
+        for declaration in declared:
+            yield from _functions(declaration)
+        return
+    spec = tool.get("function") or tool.get("toolSpec") or tool.get("custom") or tool
+    function = {"name": spec.get("name") or tool.get("type") or next(iter(tool), "")}
+    for key in ("description", "strict"):
+        if spec.get(key):
+            function[key] = spec[key]
+    for key in _SCHEMA_KEYS:
+        if isinstance(schema := spec.get(key), dict):
+            function["parameters"] = schema["json"] if schema.keys() == {"json"} else schema
+            break
+    yield function
+
+
+def tool_choice(choice: Any) -> Any:
+    """The Chat Completions form of the Anthropic, Responses or Vercel way to force a call."""
+    if not isinstance(choice, dict):
+        return "required" if choice == "any" else choice
+    if name := choice.get("name") or choice.get("toolName"):
+        return {"type": "function", "function": {"name": name}}
+    return tool_choice(choice["type"]) if choice.get("type") in ("any", "auto", "none", "required") else choice
+
+
+def choice(index: int, message: Json, reason: Any) -> Json:
+    for position, call in enumerate(message.get("tool_calls", ())):
+        # Producers drop ids, and some providers have none: that is no fault of the model's.
+        call["id"] = call["id"] or f"call_{index}_{position}"
+    return {"index": index, "message": message | {"role": "assistant"}, "finish_reason": finish_reason(reason)}
+
+
+def usage(input_tokens: Any, output_tokens: Any, cache_read: Any, cache_write: Any, reasoning: Any) -> Json | None:
+    if input_tokens is None and output_tokens is None:
+        return None
+    prompt, read, written = int(input_tokens or 0), int(cache_read or 0), int(cache_write or 0)
+    if read + written > prompt:  # This producer passed on Anthropic's count, which leaves the cache out.
+        prompt += read + written
+    return {
+        "prompt_tokens": prompt,
+        "completion_tokens": int(output_tokens or 0),
+        "prompt_tokens_details": {"cached_tokens": read, "cache_write_tokens": written},
+        "completion_tokens_details": {"reasoning_tokens": int(reasoning or 0)},
+    }
+
+
+def body(**fields: Any) -> Json:
+    return {name: value for name, value in fields.items() if value is not None}
+
+
+def paired(messages: list[Json]) -> list[Json]:
+    """A history whose producer loses ids or turns, mended so that the losses do not read as a broken history."""
+    mended: list[Json] = []
+    pending: list[str] = []
+    for message in messages:
+        if message.get("role") != "tool":
+            mended += [tool_result(call_id, None) for call_id in pending]
+            pending = []
+            for position, call in enumerate(message.get("tool_calls", ())):
+                call["id"] = call["id"] or f"call_{len(mended)}_{position}"
+                pending.append(call["id"])
+            mended.append(message)
+        elif pending:
+            call_id = message.get("tool_call_id")
+            answered = pending.pop(pending.index(call_id) if call_id in pending else 0)
+            mended.append(tool_result(answered, message.get("content") or None))
+        else:
+            mended.append({"role": "user", "content": message.get("content") or NOT_CAPTURED})
+    return mended + [tool_result(call_id, None) for call_id in pending]

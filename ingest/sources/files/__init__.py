@@ -1,0 +1,1 @@
+"""Log files, read as records in constant memory."""

@@ -1,0 +1,124 @@
+"""The rows of log files as records: our own, bare provider replies, and batch results."""
+
+import io
+import json
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, closing
+from datetime import UTC, tzinfo
+from typing import Any
+
+import msgspec
+
+from ingest.formats import recognise
+from ingest.record import BadRecord, Json, Record
+from ingest.sources import native
+from ingest.sources.files import batch
+from ingest.sources.files.rows import Row, rows
+from ingest.sources.files.scratch import Scratch
+from ingest.timestamps import epoch_seconds
+
+_canonical = msgspec.json.Encoder(order="sorted").encode
+
+
+class Log(msgspec.Struct, frozen=True):
+    name: str
+    open: Callable[[], AbstractContextManager[io.BufferedReader]]
+    # A pipe can be read only once.
+    rereadable: bool = True
+
+
+class Entry(msgspec.Struct, gc=False):
+    log: str
+    line: int
+    size: int
+    record: Record
+
+
+class Problem(msgspec.Struct, frozen=True):
+    log: str
+    line: int
+    reason: str
+
+    def __str__(self) -> str:
+        return f"{self.log}:{self.line}: {self.reason}"
+
+
+def read(logs: Sequence[Log], zone: tzinfo | None, zone_hint: str) -> Iterator[Entry | Problem]:
+    """`zone_hint` tells the user how to give a zone. Batch input files may come before or after their output."""
+    with closing(Scratch()) as scratch:
+        reader = _Reader(scratch, zone, zone_hint)
+        for log in sorted(logs, key=_is_batch_input, reverse=True) if len(logs) > 1 else logs:
+            scratch.start_file()
+            with log.open() as file:
+                for row in rows(file):
+                    try:
+                        if record := reader.record(row):
+                            yield Entry(log.name, row.line, row.size, record)
+                    except BadRecord as error:
+                        yield Problem(log.name, row.line, str(error))
+        if reader.requests and not reader.joined:
+            yield Problem(logs[0].name, 1, "No result matches this batch input; give the batch's output file with it")
+
+
+def _is_batch_input(log: Log) -> bool:
+    if not log.rereadable:
+        return False
+    with log.open() as file, closing(rows(file)) as values:  # type: ignore[type-var]
+        return batch.request_in(next(values, Row(0)).value) is not None
+
+
+class _Reader:
+    def __init__(self, scratch: Scratch, zone: tzinfo | None, zone_hint: str) -> None:
+        self._scratch, self._zone, self._zone_hint = scratch, zone, zone_hint
+        self.requests = self.joined = 0
+        self._batch_time: Any = None
+
+    def record(self, row: Row) -> Record | None:
+        value = row.value
+        if row.problem:
+            raise BadRecord(row.problem)
+        if not isinstance(value, dict):
+            fields = value
+        elif request := batch.request_in(value):
+            self._scratch.keep_request(value["custom_id"], request)
+            self.requests += 1
+            return None
+        elif batch.is_result(value):
+            fields = self._batch_result(value)
+        elif "request" not in value and recognise.of_reply(value):
+            fields = {"response": value, "timestamp": value.get("timestamp")}
+        else:
+            fields = value
+        if isinstance(fields, dict) and isinstance(time := fields.get("timestamp"), str) and time.strip():
+            fields = fields | {"timestamp": self._seconds(time)}
+        record = native.to_record(fields)
+        if record.id in (None, ""):
+            record.id = self._scratch.content_id(_content(value))
+        return record
+
+    def _batch_result(self, result: Json) -> Json:
+        request = self._scratch.request(result["custom_id"])
+        self.joined += request is not None
+        fields = batch.record_fields(result, request)
+        if response := fields.get("response"):
+            self._batch_time = response.get("created") or response.get("created_at")
+            return fields
+        # A failed request has no time of its own; it belongs with its batch, not with today's traffic.
+        return fields | {"timestamp": self._batch_time}
+
+    def _seconds(self, time: str) -> float:
+        try:
+            return epoch_seconds(time, self._zone)
+        except BadRecord:
+            if self._zone is not None:
+                raise
+        epoch_seconds(time, UTC)
+        raise BadRecord(f"The timestamp {time!r} has no UTC offset. {self._zone_hint}")
+
+
+def _content(value: Json) -> bytes:
+    """The same bytes however the file spaces, escapes and orders its JSON."""
+    try:
+        return _canonical(value)
+    except UnicodeEncodeError:
+        return json.dumps(value, sort_keys=True).encode()

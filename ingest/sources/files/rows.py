@@ -1,0 +1,173 @@
+"""The JSON values in a file: one a line, in an array, or pretty-printed one after another; gzipped or not."""
+
+import gzip
+import io
+import json
+import re
+import zlib
+from collections.abc import Callable, Iterator
+from typing import Any, TextIO
+
+import msgspec
+
+from ingest import limits
+
+_CHUNK = 2**18
+_BETWEEN_VALUES = re.compile(r"[\s,\ufeff]*")
+# An array of objects, or an object whose first line does not hold it whole.
+_SPREAD_OUT = re.compile(r"\s*(\[\s*(\{|\]|null|$)|\{[ \t]*\n\s*[\"}]|\{[^\n]*[,{\[][ \t]*\n[ \t]+[\"{])")
+# What `surrogateescape` makes of bytes that are not UTF-8.
+_UNDECODED = re.compile("[\udc80-\udcff]")
+_NOT_UTF8 = "is not UTF-8 text; save the file as UTF-8"
+_TOO_LONG = f"The record is longer than {limits.BODY_BYTES // 2**20} MiB"
+_TOO_DEEP = "The JSON is nested too deeply"
+
+_decode = msgspec.json.Decoder().decode
+_decode_prefix = json.JSONDecoder().raw_decode
+
+
+class Row(msgspec.Struct, gc=False):
+    """A value with the line on which it starts and its length in characters, or the reason why there is none."""
+
+    line: int
+    value: Any = None
+    size: int = 0
+    problem: str | None = None
+
+
+def rows(file: io.BufferedReader) -> Iterator[Row]:
+    """Leaves the file open."""
+    packed = file.peek(2).startswith(b"\x1f\x8b")
+    stream: Any = gzip.GzipFile(fileobj=file) if packed else file
+    text = io.TextIOWrapper(stream, encoding="utf-8-sig", errors="surrogateescape")
+    line = 0
+    try:
+        for row in _read(text):
+            line = row.line
+            yield row
+    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+        yield Row(line + 1, problem=f"The gzip data is damaged or cut short, so nothing from here on was read: {error}")
+    finally:
+        if not file.closed:
+            text.detach()
+
+
+def _read(text: TextIO) -> Iterator[Row]:
+    # Whole lines where they are short, so that what precedes damage in a gzip file is still read.
+    head, lines = "", 0
+    while lines < 2 and len(head) < _CHUNK and (line := text.readline(_CHUNK)):
+        head += line
+        lines += not line.isspace()
+    if "\0" in head[:200] and not head.startswith("\0\0"):
+        yield Row(1, problem=f"The file {_NOT_UTF8}")
+    elif _SPREAD_OUT.match(head):
+        yield from _Scanner(head, 1, text.read).rows()
+    else:
+        yield from _by_line(head, text)
+
+
+def _by_line(head: str, text: TextIO) -> Iterator[Row]:
+    if not head.endswith("\n"):
+        head += text.readline(limits.BODY_BYTES)
+    pending = io.StringIO(head)
+    number = 0
+    while line := pending.readline() or text.readline(limits.BODY_BYTES + 1):
+        number += 1
+        if len(line) > limits.BODY_BYTES:
+            while line and not line.endswith("\n"):
+                line = text.readline(_CHUNK)
+            yield Row(number, problem=_TOO_LONG)
+            continue
+        try:
+            value = _decode(line)
+        except (ValueError, RecursionError):
+            value = []
+        if isinstance(value, list):
+            # The slower scanner also takes blank lines, a comma after the value and two files joined on one line.
+            yield from _Scanner(line.rstrip("\n"), number, None).rows()
+        else:
+            yield Row(number, value, len(line))
+
+
+class _Scanner:
+    """Reads values from a window on the text, and carries on at the next record after one that is broken."""
+
+    def __init__(self, text: str, line: int, read: Callable[[int], str] | None) -> None:
+        self._text, self._at, self._line, self._read = text, 0, line, read
+        # What precedes the current value on its line; None if another value does.
+        self._indent: str | None = None
+
+    def rows(self) -> Iterator[Row]:
+        in_array = False
+        while self._skip_separators():
+            if self._text[self._at] == "[]"[in_array]:
+                in_array = not in_array
+                self._at += 1
+                continue
+            row = self._value()
+            if row.problem and not row.size and not self._skip_to_next_record():
+                if self._read is not None:
+                    row.problem += ". Nothing after it was read"
+                yield row
+                return
+            yield row
+        if in_array:
+            yield Row(self._line, problem="The array is never closed; the file may have been cut short")
+
+    def _skip_separators(self) -> bool:
+        gap = ""
+        while True:
+            end = _BETWEEN_VALUES.match(self._text, self._at).end()  # type: ignore[union-attr]
+            gap = (gap + self._text[self._at : end])[-200:]
+            self._advance(end)
+            if end < len(self._text):
+                self._indent = gap.rpartition("\n")[2] if "\n" in gap or end == 0 else None
+                return True
+            if not self._extend():
+                return False
+
+    def _value(self) -> Row:
+        line = self._line
+        while True:
+            try:
+                value, end = _decode_prefix(self._text, self._at)
+            except json.JSONDecodeError as error:
+                unfinished = error.msg.startswith("Unterminated") or error.pos > len(self._text) - 12
+                if unfinished and len(self._text) - self._at > limits.BODY_BYTES:
+                    return Row(line, problem=_TOO_LONG)
+                if unfinished and self._extend():
+                    continue
+                line += self._text.count("\n", self._at, error.pos)
+                return Row(line, problem=f"Not valid JSON: {error.msg.removesuffix(' at')} at column {error.colno}")
+            except RecursionError:
+                return Row(line, problem=_TOO_DEEP)
+            except ValueError as error:
+                return Row(line, problem=f"Not valid JSON: {error}")
+            start = self._at
+            self._advance(end)
+            if not self._text.isascii() and _UNDECODED.search(self._text, start, end):
+                return Row(line, problem=f"The record {_NOT_UTF8}", size=end - start)
+            return Row(line, value, end - start)
+
+    def _skip_to_next_record(self) -> bool:
+        """The next line that opens an object as deeply indented as the broken one did."""
+        if self._indent is None:
+            return False
+        opening = f"\n{self._indent}{{"
+        while (found := self._text.find(opening, self._at)) < 0:
+            self._advance(max(self._at, len(self._text) - len(opening)))
+            if not self._extend():
+                return False
+        self._advance(found)
+        return True
+
+    def _advance(self, to: int) -> None:
+        self._line += self._text.count("\n", self._at, to)
+        self._at = to
+
+    def _extend(self) -> bool:
+        """Doubles the unread text, so that a long value is scanned only a few times."""
+        more = self._read(max(_CHUNK, len(self._text) - self._at)) if self._read else ""
+        if more:
+            self._text, self._at = self._text[self._at :] + more, 0
+        return bool(more)

@@ -1,0 +1,75 @@
+"""Messages made of typed parts, as the GenAI conventions and the Vercel AI SDK write them."""
+
+from typing import Any
+
+from ingest.record import Json
+from ingest.sources import chat
+from ingest.sources.otlp.description import first
+
+_TEXT_FIELDS = {"text": "content", "reasoning": "reasoning_content", "refusal": "refusal"}
+# The Responses API's own tools, which some producers report as if the app had been asked to run them.
+_HOSTED = frozenset({"web_search_call", "file_search_call", "code_interpreter_call", "computer_call"})
+
+
+def history(messages: list[Json]) -> list[Json]:
+    turns: list[Json] = []
+    for message in messages:
+        turn, results = _split(message)
+        role = "assistant" if turn["role"] == "model" else turn["role"]
+        if role == "assistant":
+            if turn.get("tool_calls") and turns and turns[-1].get("tool_calls"):  # Parallel calls, one to a message.
+                turns[-1]["tool_calls"] += turn["tool_calls"]
+            else:
+                turns.append(turn | {"role": role})
+            turns += results
+        else:
+            turns += results
+            if turn.get("content") or not results:
+                turns.append(turn | {"role": "user" if results else role})
+    return turns
+
+
+def choices(messages: list[Json], reasons: list[Any]) -> list[Json]:
+    return [
+        chat.choice(index, _split(message)[0], message.get("finish_reason") or next(iter(reasons[index:]), None))
+        for index, message in enumerate(messages)
+    ]
+
+
+def has_content(messages: list[Json]) -> bool:
+    """With capture off, some producers still send the messages' outline: roles, part types and tool names."""
+    fields = ("content", "text", "arguments", "input", "args", "response", "result", "output", "uri", "file_id")
+    return any(first(part, *fields) is not None for message in messages for part in _parts(message))
+
+
+def has_ids(turns: list[Json]) -> bool:
+    calls = (call["id"] for turn in turns for call in turn.get("tool_calls", ()))
+    return all(calls) and all(turn.get("tool_call_id") for turn in turns if turn["role"] == "tool")
+
+
+def _parts(message: Json) -> list[Json]:
+    parts = first(message, "parts", "content") or []
+    return [{"type": "text", "content": parts}] if isinstance(parts, str) else parts
+
+
+def _split(message: Json) -> tuple[Json, list[Json]]:
+    """The message itself, and the tool results in it, which Chat Completions makes messages of their own."""
+    turn: Json = {"role": message.get("role") or "user"}
+    results = []
+    for part in _parts(message):
+        kind = part.get("type")
+        call_id, name = first(part, "id", "toolCallId"), first(part, "name", "toolName")
+        if kind in ("tool_call", "tool-call") and name not in _HOSTED:
+            call = chat.tool_call(call_id, name, first(part, "arguments", "input", "args"))
+            turn.setdefault("tool_calls", []).append(call)
+        elif kind in ("tool_call_response", "tool-result"):
+            result = first(part, "response", "result", "output")
+            if isinstance(result, dict) and result.keys() == {"type", "value"}:
+                result = {"error": result["value"]} if result["type"].startswith("error") else result["value"]
+            results.append(chat.tool_result(call_id, result))
+        else:
+            field = _TEXT_FIELDS.get("reasoning" if kind == "thinking" else kind)  # type: ignore[arg-type]
+            # An image or a hosted tool's work is output too: a reply that holds one is not empty.
+            text = chat.as_text(first(part, "content", "text") or "") if field else f"[{kind}]"
+            turn[field or "content"] = turn.get(field or "content", "") + text
+    return turn, results

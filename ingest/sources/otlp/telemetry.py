@@ -1,0 +1,92 @@
+"""Spans and log events in one shape, whichever encoding carried them."""
+
+from collections.abc import Iterable
+from typing import Any, Protocol
+
+import msgspec
+
+from ingest import limits
+from ingest.record import Json
+
+# Most of an export is often not about models, so this is well above the limit on records.
+ITEMS_PER_EXPORT = 100_000
+STATUS_ERROR = 2
+ID_BYTES = 16
+
+
+class BadExport(ValueError):
+    """The body is not an OTLP export."""
+
+
+class ExportTooLarge(BadExport):
+    def __init__(self) -> None:
+        super().__init__(f"An export may hold {ITEMS_PER_EXPORT:,} spans or log records; send smaller batches")
+
+
+class Attributes(Protocol):
+    def get(self, key: str, /) -> Any: ...
+
+    def keys(self) -> Iterable[str]: ...
+
+
+class Span(msgspec.Struct, gc=False):
+    """Times are epoch seconds, and 0 when unknown."""
+
+    trace_id: str
+    span_id: str
+    parent_id: str
+    start: float
+    end: float
+    scope: str
+    labels: Json
+    attributes: Any
+    dropped_attributes: int = 0
+    # Set when the status is ERROR: its message, with the attributes of the last exception event.
+    failure: Json | None = None
+
+    @property
+    def key(self) -> str:
+        return f"{self.trace_id}-{self.span_id}"
+
+
+class Event(msgspec.Struct, gc=False):
+    trace_id: str
+    span_id: str
+    time: float
+    scope: str
+    labels: Json
+    name: str
+    attributes: Json
+    body: Any
+    # Among its span's events in one export. Clocks too coarse to order them are common.
+    position: int = 0
+
+    @property
+    def in_span(self) -> bool:
+        return bool(self.span_id.strip("0"))
+
+    @property
+    def key(self) -> str:
+        return f"{self.trace_id}-{self.span_id}"
+
+
+class Unreadable(msgspec.Struct, frozen=True):
+    """One span or log record that could not be decoded. The rest of its export still can."""
+
+    reason: str
+
+
+def resource_labels(resource: Json) -> Json:
+    """The record fields that a resource's attributes give to all of its spans."""
+    service = resource.get("service.name")
+    labels = {
+        "environment": resource.get("deployment.environment.name") or resource.get("deployment.environment"),
+        "release": resource.get("service.version"),
+        "region": resource.get("cloud.region"),
+    }
+    found: Json = {name: label(value) for name, value in labels.items() if value}
+    return found | {"tags": {"service": label(service)}} if service else found
+
+
+def label(value: Any) -> str | None:
+    return str(value)[: limits.LABEL_LENGTH] if value else None

@@ -1,0 +1,197 @@
+import json
+import random
+import threading
+from collections import Counter
+
+import jsonschema_rs
+import pytest
+
+from dashboard.trials import endpoint
+from dashboard.trials.cases import read_case
+from dashboard.trials.grading import expected_calls, is_correct
+from dashboard.trials.strict import strictly
+from ingest.exchange import Call
+from tests.dashboard.cli.commands import blocks, run, write
+from tests.dashboard.trials.provider import provider
+from tests.records import BROKEN, GOOD, ORDER, chat
+from tests.server import free_port
+
+EXPECTED = {"name": "create_order", "arguments": {"total": 399}}
+KEY = "provider-key-0123"
+pause = endpoint.pause
+
+
+@pytest.fixture(autouse=True)
+def pauses(monkeypatch):
+    asked = []
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    monkeypatch.setattr(endpoint, "pause", lambda errors, wait, chance: asked.append((errors, wait)) or 0)
+    return asked
+
+
+@pytest.fixture
+def trial(tmp_path, capsys):
+    def run_trial(answer, *options, cases=4):
+        file = write(tmp_path / "cases", [chat(str(n), expected=EXPECTED) for n in range(cases)])
+        with provider(answer) as mock:
+            status, out, err = run(capsys, "trial", file, "--base-url", mock.url, "--json", *options)
+        return status, {row["model"]: row for row in json.loads(out)["rows"]}, err, mock
+
+    return run_trial
+
+
+def scripted(script):
+    """Each model's replies to one case, try by try."""
+    tries = Counter()
+
+    def answer(request):
+        tries[key := (request["model"], request["messages"][0]["content"])] += 1
+        return script[request["model"]][tries[key] - 1]
+
+    return answer
+
+
+def test_only_unusable_replies_are_retried_and_each_model_gets_its_figures(trial):
+    script = {"gpt-4o": [BROKEN, GOOD], "gpt-4o-mini": [GOOD], "wrong": ['{"total": 1}'], "mute": [None] * 3}
+    status, rows, _, mock = trial(scripted(script), *(f"--model={model}" for model in script), "--price=wrong=1,5")
+    names = ("attempts", "retries", "lost_chains", "first_try_rate", "pass_rate", "retry_cost_rate")
+    assert {model: tuple(row[name] for name in names) for model, row in rows.items()} == {
+        "gpt-4o": (8, 4, 0, 0, 1, 0.5),
+        "gpt-4o-mini": (4, 0, 0, 1, 1, 0),
+        "wrong": (4, 0, 0, 1, 0, 0),
+        "mute": (12, 8, 4, 0, None, None),
+    }
+    assert rows["gpt-4o"]["cost_per_success_usd"] == pytest.approx(2 * 0.00045)
+    assert rows["wrong"]["cost_usd"] == pytest.approx(4 * 0.0002)
+    assert (status, mock.keys) == (0, {f"Bearer {KEY}"})
+
+
+def test_errors_back_off_but_a_bad_request_is_not_sent_again(trial, pauses):
+    rows = trial(scripted({"busy": [429, 503, GOOD], "picky": [400]}), "--model=busy", "--model=picky", cases=1)[1]
+    assert (rows["busy"]["attempts"], rows["busy"]["recovered_chains"], rows["picky"]["attempts"]) == (3, 1, 1)
+    assert pauses == [(1, 7), (2, 7)]
+
+
+def test_pauses_double_with_jitter_and_obey_the_server_within_a_minute():
+    chance = random.Random(1)
+    third = {pause(3, 0, chance) for _ in range(50)}
+    assert (len(third), min(third) >= 1, max(third) <= 2) == (50, True, True)
+    assert 7 < pause(1, 7, chance) < 8
+    assert pause(20, 10**9, chance) == 60
+
+
+def test_a_refused_key_stops_the_trial_and_is_never_shown(trial):
+    status, _, err, mock = trial(lambda request: 401, "--model=gpt-4o", cases=50)
+    assert (status, "refused the key" in err, KEY in err) == (1, True, False)
+    assert len(mock.requests) <= 4
+
+
+@pytest.mark.parametrize(("model", "each"), [("gpt-4o", 0.00045), ("unpriced", 0.002)])
+def test_the_cap_is_never_passed_and_cuts_no_chain_short(trial, model, each):
+    status, rows, err, mock = trial(lambda request: BROKEN, f"--model={model}", "--max-cost=0.02", cases=100)
+    assert (status, "--max-cost" in err) == (1, True)
+    assert 0.02 - 3 * each < len(mock.requests) * each <= 0.02
+    assert rows[model]["attempts"] == 3 * rows[model]["chains"] == len(mock.requests)
+
+
+def test_requests_run_together_up_to_the_limit(trial):
+    together, running, most = threading.Barrier(3, timeout=30), [], []
+
+    def answer(request):
+        running.append(1)
+        most.append(len(running))
+        if len(most) > 1:  # The first runs alone, to learn its cost.
+            together.wait()
+        running.pop()
+        return GOOD
+
+    assert trial(answer, "--model=gpt-4o", "--concurrency=3", cases=10)[1]["gpt-4o"]["attempts"] == 10
+    assert max(most) == 3
+
+
+def test_strict_mode_shows_what_it_buys(trial):
+    def answer(request):
+        return GOOD if request["tools"][0]["function"].get("strict") else BROKEN
+
+    assert [trial(answer, "--model=m", *extra)[1]["m"]["first_try_rate"] for extra in ([], ["--strict"])] == [0, 1]
+
+
+def test_a_strict_schema_is_closed_at_every_depth_with_optional_fields_nullable():
+    line = {"type": "object", "properties": {"sku": {"type": "string"}}}
+    schema = {
+        "properties": {"lines": {"items": {"$ref": "#/$defs/line"}}},
+        "required": ["lines"],
+        "$defs": {"line": line},
+    }
+    closed = strictly(chat("a", schema=schema)["request"])["tools"][0]["function"]["parameters"]
+    valid = [jsonschema_rs.is_valid(closed, {"lines": [item]}) for item in ({"sku": None}, {}, {"sku": "a", "x": 1})]
+    assert valid == [True, False, False]
+
+
+def test_an_unreachable_endpoint_is_reported_as_lost_chains(tmp_path, capsys):
+    file = write(tmp_path / "cases", [chat("a"), {"id": "no request"}])
+    status, out, err = run(capsys, "trial", file, "--model=m", "--base-url", f"http://127.0.0.1:{free_port()}")
+    assert out.splitlines()[1].split()[:5] == ["m", "1", "3", "2", "1"]
+    assert "provider_error" in out
+    assert (status, "cases:2: The row has no request" in err) == (1, True)
+
+
+def test_a_key_in_the_address_is_refused(tmp_path, capsys):
+    file = write(tmp_path / "cases", [chat("a")])
+    assert run(capsys, "trial", file, "--model=m", "--base-url=http://user:key@127.0.0.1:1")[0] == 2
+
+
+@pytest.mark.parametrize(
+    ("made", "expected", "correct"),
+    [
+        (['{"n": 4.0, "note": null}'], {"name": "f", "arguments": {"n": 4}}, True),
+        (['{"n": true}'], {"name": "f", "arguments": {"n": 1}}, False),
+        (['{"n": 1, "extra": 2}'], {"function": {"name": "f", "arguments": '{"n": 1}'}}, False),
+        (['{"n": 1}', '{"n": 2}'], ["f", {"name": "f", "arguments": {"n": 1}}], True),
+        (['{"n": 1}', '{"n": 2}'], "f", False),
+        ([], [], True),
+        ([], "f", False),
+    ],
+)
+def test_grading_compares_json_values_in_any_order(made, expected, correct):
+    assert is_correct([Call("f", arguments) for arguments in made], expected_calls(expected)) is correct
+
+
+def test_another_providers_request_is_translated():
+    request = {
+        "model": "claude-sonnet-4-5",
+        "system": "Be brief",
+        "stream": True,
+        "tools": [{"name": "create_order", "input_schema": ORDER}],
+        "tool_choice": {"type": "tool", "name": "create_order"},
+        "messages": [
+            {"role": "assistant", "content": [{"type": "tool_use", "id": "t", "name": "create_order", "input": {}}]},
+            {"role": "user", "content": [{"type": "tool_result", "tool_use_id": "t", "content": "No total"}]},
+        ],
+    }
+    function = {"name": "create_order", "arguments": "{}"}
+    assert read_case(1, request).request == {
+        "messages": [
+            {"role": "system", "content": "Be brief"},
+            {"role": "assistant", "content": "", "tool_calls": [{"id": "t", "type": "function", "function": function}]},
+            {"role": "tool", "tool_call_id": "t", "content": "No total"},
+        ],
+        "tools": chat("a")["request"]["tools"],
+        "tool_choice": {"type": "function", "function": {"name": "create_order"}},
+    }
+
+
+def test_a_run_is_stored_in_a_project_of_its_own(server, tmp_path):
+    file = write(tmp_path / "cases", [blocks("trials.md", "json")[0]])
+    trials, real = server.project("Trials"), server.project("Real traffic")
+    real.send([chat("a")])
+    with provider(scripted({"gpt-4o": [BROKEN, GOOD], "gpt-4o-mini": [GOOD]})) as mock:
+        options = ("trial", file, "--model=gpt-4o", "--model=gpt-4o-mini", "--base-url", mock.url, "--project")
+        refused, done = server.run(*options, "Real traffic"), server.run(*options, "Trials")
+    assert (refused.returncode, "holds real traffic" in refused.stderr, len(mock.requests)) == (1, True, 3)
+    assert "/p/trials/compare" in done.stderr
+    rows = trials.metrics(group_by="model")
+    assert {row["model"]: (row["retries"], row["pass_rate"]) for row in rows} == {
+        "gpt-4o": (1, 1),
+        "gpt-4o-mini": (0, 1),
+    }
