@@ -8,6 +8,7 @@ TAGS_PER_RECORD = 50
 TOKENS_PER_ATTEMPT = 10**9
 COST_USD_PER_ATTEMPT = 100_000
 KEPT_BODY_BYTES = 256 * 2**10
+KEPT_DEPTH = 150
 HEALTHY_BODIES_PER_HOUR = 3
 
 # Past these, a project's new names are folded into "(other)" until the day is over.
@@ -15,3 +16,7 @@ NEW_SERIES_PER_DAY = 2_000
 NEW_GROUPS_PER_DAY = 5_000
 NEW_TOOLS_PER_DAY = 5_000
 NEW_TOOLSETS_PER_DAY = 20_000
+
+# For each web process. Past these it answers 503, so that memory stays bounded and pages find a free thread.
+UPLOADS_IN_FLIGHT = 24
+BYTES_IN_FLIGHT = 96 * 2**20

@@ -53,3 +53,7 @@ class Rejection(msgspec.Struct, frozen=True):
 
     index: int
     reason: str
+
+
+class BadRecord(ValueError):
+    """A record cannot be taken. The message tells its sender why."""

@@ -1,0 +1,1 @@
+"""The HTTP API: ingest's endpoints and the read side's, behind one OpenAPI document."""

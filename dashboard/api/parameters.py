@@ -1,0 +1,81 @@
+"""The query parameters that reads share."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
+from typing import Annotated, Any, Literal
+
+from django.utils import timezone
+from ninja import Field, Schema
+from ninja.errors import HttpError
+from pydantic import BeforeValidator
+
+from dashboard.metrics import buckets, groups
+from dashboard.metrics.measures import MEASURES
+from dashboard.metrics.samples import LOOKUPS, Selection
+from dashboard.metrics.scope import Scope, read_time
+from ingest.kinds import Kind
+from ingest.models import Project
+from ingest.naming import DIMENSIONS
+
+Time = Annotated[datetime, BeforeValidator(lambda text: read_time(text, UTC))]
+_OUTCOMES = {"ok": "healthy", "failed": "failures", "unchecked": "unchecked"}
+
+
+class Period(Schema):
+    """A period, `from` included and `to` not. A dimension given several times matches any of its values."""
+
+    start: Time | None = Field(None, alias="from", description="Default: 24 hours before `to`")
+    end: Time | None = Field(None, alias="to", description="Default: now")
+    provider: list[str] = []
+    model: list[str] = []
+    version: list[str] = []
+    environment: list[str] = []
+    release: list[str] = []
+    region: list[str] = []
+
+    def scope(self, project: Project) -> Scope:
+        end = self.end or buckets.floor(timezone.now(), buckets.MINUTE, project.zone) + buckets.MINUTE
+        start = self.start or end - timedelta(hours=24)
+        if start > end:
+            raise HttpError(400, "`from` is after `to`.")
+        return Scope(project, start, end, {name: values for name in DIMENSIONS if (values := getattr(self, name))})
+
+
+class Paging(Schema):
+    cursor: str | None = Field(None, description="The `next` of the page before")
+    limit: int = Field(100, ge=1, le=1000)
+
+    def page(self, items: Sequence[Any]) -> dict[str, Any]:
+        """One page of a list that is held whole."""
+        if self.cursor and not (self.cursor.isascii() and self.cursor.isdigit() and len(self.cursor) < 10):
+            raise HttpError(400, "`cursor` is not one that this call gave.")
+        end = int(self.cursor or 0) + self.limit
+        return {"items": items[end - self.limit : end], "next": str(end) if end < len(items) else None}
+
+
+class Attempts(Period):
+    outcome: Literal["ok", "failed", "unchecked"] | None = None
+    counted_in: list[str] = Field([], description="A count from /metrics, such as `lost_chains`")
+    kind: Kind | None = None
+    tool: str | None = None
+    path: str | None = None
+    group: int | None = Field(None, ge=0, lt=2**63, description="An `id` from /groups")
+    chain_id: str | None = None
+    session_id: str | None = None
+    trace_id: str | None = None
+    tag: str | None = Field(None, description="name:value")
+
+    def selection(self, project: Project) -> Selection:
+        scope = self.scope(project)
+        if unknown := [name for name in self.counted_in if name not in MEASURES]:
+            raise HttpError(400, f"`counted_in` names no count: {unknown[0][:50]!a}.")
+        measures = [*self.counted_in, *filter(None, (self.kind, _OUTCOMES.get(self.outcome or "")))]
+        fields = {name: value for name in ("kind", "tool", "path") if (value := getattr(self, name))}
+        group_ids = groups.matching(scope, **fields) if self.path or (self.kind and self.tool) else None
+        tool = self.tool if group_ids is None else None
+        if self.group is not None:
+            group_ids = [self.group] if group_ids is None or self.group in group_ids else []
+        lookups = {name: value for name in LOOKUPS if (value := getattr(self, name, None))}
+        if len(lookups) > 1:
+            raise HttpError(400, "Give only one of `chain_id`, `session_id`, `trace_id` and `tag`.")
+        return Selection(scope, measures, group_ids, tool, lookups=lookups)

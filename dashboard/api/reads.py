@@ -1,0 +1,86 @@
+"""Status, metrics and attempts."""
+
+from dataclasses import asdict
+from typing import Literal
+
+from django.http import HttpResponse
+from django.utils import timezone
+from ninja import Query, Router
+from ninja.errors import HttpError
+
+from dashboard.api import answers
+from dashboard.api.parameters import Attempts, Paging, Period
+from dashboard.metrics import evidence, jobs, query, samples
+from dashboard.metrics.buckets import GRAINS
+from dashboard.metrics.definitions import PUBLIC_METRICS
+from ingest.api.attempts import json_response
+from ingest.api.attempts import router as ingest_router
+from ingest.api.auth import KeyAuth, KeyedRequest
+from ingest.api.errors import PROBLEMS, Problem
+from ingest.naming import DIMENSIONS
+
+router = Router(auth=KeyAuth("read"), tags=["Read"])
+
+MOST_ROWS = 50_000
+
+
+def _names(text: str, allowed: tuple[str, ...], parameter: str) -> list[str]:
+    names = list(dict.fromkeys(name.strip() for name in text.split(",") if name.strip()))
+    if not set(names) <= set(allowed):
+        raise HttpError(400, f"`{parameter}` takes any of {', '.join(allowed)}, with commas between them.")
+    return names
+
+
+@router.get("/status", response={200: answers.Status, PROBLEMS: Problem})
+def status(request: KeyedRequest) -> HttpResponse:
+    """`pending` is 0 once everything committed is in the metrics."""
+    return json_response(asdict(jobs.status(request.auth.project, timezone.now())))
+
+
+@router.get("/metrics", response={200: answers.Rows, PROBLEMS: Problem})
+def metrics(
+    request: KeyedRequest,
+    period: Query[Period],
+    group_by: str = "",
+    interval: Literal["minute", "hour", "day"] | None = None,
+    metrics: str = "",
+) -> HttpResponse:
+    """A row for each value of the dimensions in `group_by`, and with `interval` for each bucket that had attempts.
+
+    A bucket's start is its row's `timestamp`. `metrics` chooses which to give; the default is all.
+    """
+    scope, by = period.scope(request.auth.project), _names(group_by, DIMENSIONS, "group_by")
+    chosen = _names(metrics, PUBLIC_METRICS, "metrics") or PUBLIC_METRICS
+    step = GRAINS[interval] if interval else None
+    if step and len(query.sums(query.TOTALS, scope, ["attempts"], by, step, most=MOST_ROWS + 1)) > MOST_ROWS:
+        raise HttpError(400, f"That is over {MOST_ROWS:,} rows. Ask for a shorter period or a longer interval.")
+    rows = query.figures(scope, chosen, by, step) if by or step else [query.total(scope, chosen)]
+    for row in rows if step else ():
+        row["timestamp"] = row.pop("bucket").astimezone(scope.project.zone)
+    return json_response({"rows": rows})
+
+
+# A path belongs to one router, and ingest's has the POST.
+@ingest_router.get(
+    "/attempts", response={200: answers.Attempts, PROBLEMS: Problem}, auth=KeyAuth("read"), tags=["Read"]
+)
+def list_attempts(request: KeyedRequest, chosen: Query[Attempts], paging: Query[Paging]) -> HttpResponse:
+    """Newest first."""
+    project = request.auth.project
+    try:
+        after = samples.Cursor.parse(paging.cursor) if paging.cursor else None
+    except ValueError as error:
+        raise HttpError(400, "`cursor` is not one that this call gave.") from error
+    found = samples.find(chosen.selection(project), paging.limit + 1, after)
+    page = found[: paging.limit]
+    following = str(samples.Cursor(page[-1].at, page[-1].id)) if len(found) > len(page) else None
+    return json_response({"items": [one.summary() for one in evidence.describe(project, page)], "next": following})
+
+
+@router.get("/attempts/{path:id}", response={200: answers.AttemptWithBodies, PROBLEMS: Problem})
+def get_attempt(request: KeyedRequest, id: str) -> HttpResponse:
+    """One attempt, with its masked bodies if they are kept. A stream is given reassembled, as `response`."""
+    sample = evidence.by_id(request.auth.project, id)
+    if not sample:
+        raise HttpError(404, "This project has no attempt with that id.")
+    return json_response(dict.fromkeys(("request", "response", "error")) | (sample.body or {}) | sample.summary())

@@ -1,0 +1,43 @@
+"""The `toolvitals` command. Each subcommand is a module with `configure(parser)` and `run(args)`."""
+
+import argparse
+import sys
+from importlib import import_module
+from importlib.metadata import version
+from typing import NoReturn
+
+from dashboard.config.environment import SetupError
+
+COMMANDS = {
+    "serve": ("serve", "Run everything: Postgres, the web server and the jobs"),
+    "key": ("key", "Create an API key"),
+    "import": ("import_logs", "Load call logs into a project"),
+    "check": ("check", "Judge a log with no server or database"),
+    "trial": ("trial", "Send the requests in a file to several models and compare them"),
+    "demo": ("demo", "Fill the demo project, if it is not there yet"),
+    "web": ("web", "Run the web server alone"),
+    "worker": ("worker", "Run the job worker alone"),
+    "beat": ("beat", "Run the job scheduler alone"),
+    "migrate": ("migrate", "Bring the database up to date"),
+    "django": ("django_admin", "Run one of Django's commands, such as changepassword"),
+}
+
+
+def main() -> NoReturn:
+    parser = argparse.ArgumentParser(prog="toolvitals", description="A dashboard for the health of LLM tool calls.")
+    parser.add_argument("--version", action="version", version=version("toolvitals"))
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name, (module_name, summary) in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=f"{summary}.")
+        # Only the chosen command is imported, which keeps each one quick to start.
+        if sys.argv[1:2] == [name]:
+            module = import_module(f"dashboard.cli.{module_name}")
+            module.configure(command)
+            command.set_defaults(run=module.run)
+    args = parser.parse_args()
+    try:
+        sys.exit(args.run(args))
+    except SetupError as error:
+        sys.exit(f"toolvitals: {error}")
+    except KeyboardInterrupt:
+        sys.exit(130)

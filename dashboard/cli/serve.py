@@ -1,0 +1,41 @@
+import os
+import socket
+import threading
+from argparse import ArgumentParser, Namespace
+from contextlib import suppress
+
+from django.db import connection
+
+from dashboard.cli import web
+from dashboard.config import environment
+from dashboard.runtime import database
+from dashboard.runtime.supervisor import Part, stop_signal, supervise
+
+
+def configure(parser: ArgumentParser) -> None:
+    web.configure(parser)
+    parser.add_argument("--demo", action="store_true", help="also fill a demo project with synthetic traffic")
+
+
+def run(args: Namespace) -> int:
+    stopping = stop_signal()
+    host = web.claim_address(args.host, args.port)
+    with database.ready(alone=True) as postgres:
+        greeting = web.greeting()
+        connection.close()
+        parts = [Part("web", "--host", host, "--port", str(args.port), "--workers", str(args.workers), "--quiet")]
+        parts += [Part("worker"), Part("beat")]
+        if args.demo:
+            parts.append(Part("demo", once=True))
+        if postgres:
+            greeting += f"\nData is kept in {environment.data_dir()}. Press Ctrl-C to stop."
+        threading.Thread(target=_greet_when_up, args=(host, args.port, greeting, stopping), daemon=True).start()
+        supervise(parts, postgres, stopping)
+    return os.EX_OK
+
+
+def _greet_when_up(host: str, port: int, greeting: str, stopping: threading.Event) -> None:
+    while not stopping.wait(0.1):
+        with suppress(OSError), socket.create_connection((host, port), timeout=1):
+            print(greeting, flush=True)
+            return

@@ -1,0 +1,68 @@
+import errno
+import os
+import socket
+from argparse import SUPPRESS, ArgumentParser, Namespace
+
+from django.db import connection
+from granian import Granian
+from granian.constants import Interfaces
+from granian.log import LogLevels
+
+from dashboard.config import environment
+from dashboard.config.environment import SetupError
+from dashboard.runtime import database
+
+_THREADS = 32
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("--host", default="127.0.0.1", help="address to listen on (default: %(default)s)")
+    parser.add_argument("--port", type=int, default=8000, help="port to listen on (default: %(default)s)")
+    workers = min(os.cpu_count() or 1, 4)
+    parser.add_argument("--workers", type=int, default=workers, help="web processes (default: %(default)s)")
+    parser.add_argument("--quiet", action="store_true", help=SUPPRESS)
+
+
+def claim_address(host: str, port: int) -> str:
+    """Checks that the address is free, makes it the default for links, and gives the host as an IP address."""
+    if not 0 < port < 2**16:
+        raise SetupError(f"{port} is not a port. Choose one from 1 to 65535 with --port.")
+    try:
+        family, *_, address = min(socket.getaddrinfo(host, port, type=socket.SOCK_STREAM))
+        socket.create_server(address, family=family).close()
+    except OSError as error:
+        if error.errno == errno.EADDRINUSE:
+            raise SetupError(f"Port {port} is in use. Stop what holds it, or choose another with --port.") from error
+        raise SetupError(f"Cannot listen on {host}:{port}: {error.strerror}. Check --host and --port.") from error
+    if not environment.public_url():
+        shown = "127.0.0.1" if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
+        os.environ["TOOLVITALS_PUBLIC_URL"] = f"http://{shown}:{port}"
+    return str(address[0])
+
+
+def greeting() -> str:
+    from dashboard.accounts.first_run import setup_link
+
+    running = f"Toolvitals is running at {environment.public_url()}"
+    link = setup_link()
+    return f"{running}\n\nOpen this link once, to create the admin account:\n\n    {link}\n" if link else running
+
+
+def run(args: Namespace) -> int:
+    host = claim_address(args.host, args.port)
+    with database.ready():
+        if not args.quiet:
+            print(greeting(), flush=True)
+        connection.close()
+        Granian(
+            "dashboard.config.wsgi:application",
+            address=host,
+            port=args.port,
+            interface=Interfaces.WSGI,
+            workers=max(args.workers, 1),
+            blocking_threads=_THREADS,
+            log_level=LogLevels.error,
+            respawn_failed_workers=True,
+            workers_kill_timeout=5,
+        ).serve()
+    return os.EX_OK

@@ -1,0 +1,30 @@
+import gc
+import os
+import warnings
+from argparse import ArgumentParser, Namespace
+
+from celery.exceptions import SecurityWarning
+from django.db import connection
+from django.utils.module_loading import import_string
+
+from dashboard.runtime import database
+
+
+def configure(parser: ArgumentParser) -> None:
+    pass
+
+
+def run(args: Namespace) -> int:
+    with database.ready():
+        from dashboard.config.celery import SECONDS_BETWEEN_RUNS, app
+
+        for job in SECONDS_BETWEEN_RUNS:
+            import_string(job)
+        connection.close()
+        gc.freeze()
+        # Its warning about root concerns pickled messages, and we accept only JSON.
+        warnings.simplefilter("ignore", SecurityWarning)
+        # A job never runs twice at once, so with a process for each, a slow one cannot hold up another.
+        options = [f"--concurrency={len(SECONDS_BETWEEN_RUNS)}", "--without-gossip", "--without-mingle"]
+        app.worker_main(["--quiet", "worker", "--pool=prefork", "--without-heartbeat", *options])
+    return os.EX_OK

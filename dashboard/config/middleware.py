@@ -1,0 +1,57 @@
+"""What every response gets: a content security policy, compressed static files, and a plain answer in an outage."""
+
+import gzip
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from django.db import InterfaceError, OperationalError
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.template.loader import render_to_string
+from django.utils.deprecation import MiddlewareMixin
+from whitenoise.middleware import WhiteNoiseMiddleware
+
+View = Callable[[HttpRequest], HttpResponseBase]
+
+# Plotly writes inline styles and draws its snapshots from data and blob addresses.
+_POLICY = (
+    "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data: blob:; "
+    "object-src 'none'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
+)
+
+
+def content_security_policy(get_response: View) -> View:
+    def respond(request: HttpRequest) -> HttpResponseBase:
+        response = get_response(request)
+        response.headers["Content-Security-Policy"] = _POLICY
+        return response
+
+    return respond
+
+
+@cache
+def _compressed(path: str) -> bytes:
+    return gzip.compress(Path(path).read_bytes(), 6)
+
+
+class StaticFiles(WhiteNoiseMiddleware):
+    """Serves files straight from their packages. There is no build step, so each is compressed on first use."""
+
+    @staticmethod
+    def serve(static_file: Any, request: HttpRequest) -> HttpResponseBase:
+        response = WhiteNoiseMiddleware.serve(static_file, request)
+        response.headers["Vary"] = "Accept-Encoding"
+        file = getattr(response, "file_to_stream", None)
+        if response.status_code != 200 or file is None or "gzip" not in request.headers.get("Accept-Encoding", ""):
+            return response
+        file.close()
+        body = _compressed(file.name)
+        return HttpResponse(body, headers={**response.headers, "Content-Encoding": "gzip", "Content-Length": len(body)})
+
+
+class DatabaseOutage(MiddlewareMixin):
+    def process_exception(self, request: HttpRequest, exception: Exception) -> HttpResponse | None:
+        if not isinstance(exception, OperationalError | InterfaceError):
+            return None
+        return HttpResponse(render_to_string("503.html"), status=503, headers={"Retry-After": "5"})

@@ -1,0 +1,1 @@
+"""Rollups of the attempts, and the figures read from them."""

@@ -1,0 +1,76 @@
+"""Covers a period with the fewest buckets: days in the project's zone, then hours, minutes, and single attempts."""
+
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime, time, timedelta
+from typing import Literal, NamedTuple
+from zoneinfo import ZoneInfo
+
+Grain = Literal["day", "hour", "minute"]
+
+MINUTE, HOUR, DAY = timedelta(minutes=1), timedelta(hours=1), timedelta(days=1)
+GRAINS: dict[Grain, timedelta] = {"day": DAY, "hour": HOUR, "minute": MINUTE}
+_EPOCH = datetime.fromtimestamp(0, UTC)
+
+
+class Piece(NamedTuple):
+    # None where the attempts themselves must be read.
+    grain: Grain | None
+    start: datetime
+    end: datetime
+
+
+def floor(moment: datetime, step: timedelta, zone: ZoneInfo) -> datetime:
+    if step == DAY:
+        return datetime.combine(moment.astimezone(zone).date(), time(fold=0), zone).astimezone(UTC)
+    return _EPOCH + (moment - _EPOCH) // step * step
+
+
+def following(start: datetime, step: timedelta, zone: ZoneInfo) -> datetime:
+    """The start of the next bucket. A day may last 23 or 25 hours."""
+    return floor(start + step * 1.5, step, zone)
+
+
+def ceiling(moment: datetime, step: timedelta, zone: ZoneInfo) -> datetime:
+    start = floor(moment, step, zone)
+    return start if start == moment else following(start, step, zone)
+
+
+def starts(start: datetime, end: datetime, step: timedelta, zone: ZoneInfo) -> Iterator[datetime]:
+    bucket = floor(start, step, zone)
+    while bucket < end:
+        yield bucket
+        bucket = following(bucket, step, zone)
+
+
+def as_sql(column: str, step: timedelta, zone: str) -> str:
+    """`floor` in SQL. `zone` is an SQL expression."""
+    if step == DAY:
+        return f"date_trunc('day', {column}, {zone})"
+    return f"date_bin('{step.total_seconds():.0f} seconds', {column}, 'epoch')"
+
+
+def cover(
+    start: datetime,
+    end: datetime,
+    grains: Sequence[Grain],
+    zone: ZoneInfo,
+    minutes_from: datetime,
+    attempts_from: datetime | None,
+) -> list[Piece]:
+    if start >= end:
+        return []
+    if not grains:
+        if attempts_from and start < attempts_from:
+            # Only hours are left of this time. Each goes to the period that holds its start, so none counts twice.
+            return [Piece("hour", start, min(end, attempts_from)), Piece(None, attempts_from, end)]
+        return [Piece(None, start, end)]
+    grain, finer = grains[0], grains[1:]
+    first = ceiling(max(start, minutes_from) if grain == "minute" else start, GRAINS[grain], zone)
+    last = floor(end, GRAINS[grain], zone)
+    if first >= last:
+        return cover(start, end, finer, zone, minutes_from, attempts_from)
+    return [
+        *cover(start, first, finer, zone, minutes_from, attempts_from),
+        Piece(grain, first, last),
+        *cover(last, end, finer, zone, minutes_from, attempts_from),
+    ]

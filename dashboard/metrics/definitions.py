@@ -1,0 +1,162 @@
+"""The one table of metrics. Pages, the API, alerts and the command line all read it."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from dashboard.metrics import latency
+from dashboard.metrics.measures import FIRST_ATTEMPT_MEASURES, MEASURES
+from ingest.attempt import NANOS_PER_USD
+from ingest.judge.catalogue import CATALOGUE
+from ingest.kinds import Kind
+
+Unit = Literal["count", "rate", "usd", "ms"]
+Figures = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Metric:
+    title: str
+    meaning: str
+    unit: Unit
+    # Measures: the one that is counted, whose attempts are the metric's samples, and the one it is divided by.
+    of: str
+    over: str | None = None
+    higher_is_better: bool = False
+    needs_most_checked: bool = False
+    percentile: float | None = None
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        if self.percentile:
+            return latency.COLUMNS
+        extra = ("attempts", "unchecked") if self.needs_most_checked else ()
+        return (self.of, self.over, *extra) if self.over else (self.of,)
+
+    def value(self, sums: Mapping[str, float]) -> float | None:
+        if self.percentile:
+            return latency.percentile(sums, self.percentile)
+        if not self.over:
+            return sums[self.of]
+        if sums[self.over] <= 0 or (self.needs_most_checked and 2 * sums["unchecked"] > sums["attempts"]):
+            return None
+        return sums[self.of] / sums[self.over]
+
+
+def _rate(title: str, of: str, over: str, meaning: str, **options: Any) -> Metric:
+    return Metric(title, meaning, "rate", of, over, **options)
+
+
+_CALLS = "of the replies that made or tried a tool call, or gave requested JSON"
+_MEANINGS = {
+    "attempts": "HTTP exchanges with a model, retries included.",
+    "chains": "Operations: a first attempt together with its retries.",
+    "lost_chains": "Operations in which every attempt failed, so the app got nothing usable.",
+    "retries": "Attempts after the first at one operation.",
+    "unpriced": "Replies with an unknown price or no usage. Money figures leave them out.",
+    "cost_usd": "What all priced attempts cost.",
+    "retry_cost_usd": "What retries added. The first answer after a free error, such as a 429, adds nothing.",
+    "failed_cost_usd": "What was paid for failed attempts that the app did not use.",
+    "wasted_cost_usd": "What was paid for every attempt of the chains that were lost.",
+} | {kind.value: entry.meaning for kind, entry in CATALOGUE.items()}
+
+METRICS = {
+    "parse_failure_rate": _rate(
+        "Parse-failure rate", "parse_failures", "call_attempts", f"Replies whose JSON did not parse, out {_CALLS}."
+    ),
+    "empty_response_rate": _rate(
+        "Empty-response rate",
+        "empty_responses",
+        "responses",
+        "Replies with no call and no visible text, out of all checked replies.",
+    ),
+    "retry_cost_rate": _rate("Retry-cost rate", "retry_cost_usd", "cost_usd", "The share of spend that retries added."),
+    "schema_failure_rate": _rate(
+        "Schema-failure rate", "schema_failures", "call_attempts", f"Replies that broke the schema, out {_CALLS}."
+    ),
+    "failure_rate": _rate(
+        "Failure rate",
+        "failures",
+        "checked",
+        "Attempts with any failure, provider errors included, out of all checked attempts.",
+        needs_most_checked=True,
+    ),
+    "failure_rate_after_repair": _rate(
+        "Failure rate after repair",
+        "unrepairable",
+        "checked",
+        "The failure rate if the app repaired JSON and coerced types without loss.",
+        needs_most_checked=True,
+    ),
+    "error_rate": _rate(
+        "Provider-error rate", "provider_errors", "attempts", "HTTP errors, timeouts and dead streams, of all attempts."
+    ),
+    "tool_call_rate": _rate(
+        "Tool-call rate",
+        "tool_calls",
+        "tool_offers",
+        "Replies that called a tool, out of those that were offered tools.",
+        higher_is_better=True,
+    ),
+    "retry_token_rate": _rate(
+        "Retry-token rate", "retry_tokens", "tokens", "The share of tokens that retries added. It needs no prices."
+    ),
+    "first_try_rate": _rate(
+        "First-try rate",
+        "first_try_chains",
+        "chains",
+        "Operations whose first attempt was usable.",
+        higher_is_better=True,
+        needs_most_checked=True,
+    ),
+    "lost_chain_rate": _rate(
+        "Lost-chain rate", "lost_chains", "chains", "Operations in which every attempt failed.", needs_most_checked=True
+    ),
+    "pass_rate": _rate(
+        "Pass rate", "passed", "graded", "Attempts graded correct, of those that the app graded.", higher_is_better=True
+    ),
+    "parallel_success_rate": _rate(
+        "Parallel-call reliability",
+        "parallel_successes",
+        "parallel_attempts",
+        "Replies with several calls that had no failure.",
+        higher_is_better=True,
+    ),
+    "cost_per_success_usd": Metric(
+        "Cost per success",
+        "What fully priced operations cost, retries and lost ones included, for each one that was not lost.",
+        "usd",
+        "priced_chain_cost_usd",
+        "priced_successes",
+        needs_most_checked=True,
+    ),
+    "cost_per_attempt_usd": Metric("Cost per attempt", "Spend for each priced attempt.", "usd", "cost_usd", "priced"),
+    "latency_p50_ms": Metric("Median latency", "Half of the attempts were quicker.", "ms", "attempts", percentile=0.5),
+    "latency_p95_ms": Metric("95% latency", "One attempt in twenty was slower.", "ms", "attempts", percentile=0.95),
+}
+METRICS |= {
+    name: Metric(
+        CATALOGUE[Kind(name)].title if name in CATALOGUE else measure.title,
+        _MEANINGS.get(name, ""),
+        "usd" if name.endswith("_usd") else "count",
+        name,
+    )
+    for name, measure in MEASURES.items()
+}
+PUBLIC_METRICS = tuple(name for name in METRICS if name not in {*FIRST_ATTEMPT_MEASURES, "chain_cost_squares"})
+HEADLINE_RATES = ("parse_failure_rate", "empty_response_rate", "retry_cost_rate")
+
+
+def columns_for(metrics: Iterable[str]) -> list[str]:
+    return list(dict.fromkeys(column for name in metrics for column in METRICS[name].columns))
+
+
+def readable(column: str, stored: float | None) -> float:
+    """A stored sum as users see it: money in dollars, the rest whole."""
+    return (stored or 0) / NANOS_PER_USD if column.endswith("_usd") else round(stored or 0)
+
+
+def compute(sums: Figures, metrics: Iterable[str]) -> Figures:
+    """The sums, less the latency histogram, with the metrics added."""
+    figures = {name: METRICS[name].value(sums) for name in metrics}
+    return {name: value for name, value in sums.items() if not name.startswith("bin_")} | figures

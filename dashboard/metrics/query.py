@@ -1,0 +1,102 @@
+"""Reads sums and metrics for a scope. Every figure on a page, in the API or in an alert comes through here."""
+
+from collections.abc import Sequence
+from datetime import timedelta
+
+from django.utils import timezone
+
+from dashboard.metrics import buckets, latency
+from dashboard.metrics.buckets import DAY, GRAINS, MINUTE, Grain, Piece
+from dashboard.metrics.definitions import Figures, columns_for, compute, readable
+from dashboard.metrics.scope import Scope
+from dashboard.metrics.tables import LATENCY, TOTALS, Rollup
+from ingest.naming import DIMENSIONS
+from ingest.storage import sql
+
+ALL_ATTEMPTS = "SELECT *, 1 AS sign FROM attempt"
+
+
+def covering(
+    rollup: Rollup, scope: Scope, columns: Sequence[str], grains: Sequence[Grain], attempts: str = ALL_ATTEMPTS
+) -> str:
+    """SQL for the rollup's rows that together cover the scope's period exactly, for every series of the project."""
+    project = scope.project
+    minutes_from = buckets.ceiling(timezone.now() - rollup.minutes_kept, buckets.HOUR, project.zone)
+    pieces = buckets.cover(scope.start, scope.end, grains, project.zone, minutes_from, project.horizon)
+    chosen = ", ".join(("project_id", "series_id", "bucket", *rollup.keys, *columns))
+
+    def select(piece: Piece) -> str:
+        time = "bucket" if piece.grain else "at"
+        within = f"project_id = {project.pk} AND {time} >= '{piece.start}' AND {time} < '{piece.end}'"
+        if piece.grain:
+            return f"SELECT {chosen} FROM {rollup.name}_by_{piece.grain} WHERE {within}"
+        rows = f"(SELECT * FROM ({attempts}) attempts WHERE {within})"
+        # Cast to the table's types, or the whole union would be summed as slow numerics.
+        typed = ", ".join(f"{name}::{rollup.type_of(name)}" for name in columns)
+        selected = rollup.select(rows, buckets.as_sql("at", MINUTE, ""), columns)
+        return f"SELECT {', '.join(('project_id, series_id, bucket', *rollup.keys))}, {typed} FROM ({selected}) edge"
+
+    return " UNION ALL ".join(map(select, pieces or [Piece("hour", scope.start, scope.start)]))
+
+
+def sums(
+    rollup: Rollup,
+    scope: Scope,
+    columns: Sequence[str],
+    by: Sequence[str] = (),
+    step: timedelta | None = None,
+    only: dict[str, Sequence[int]] | None = None,
+    most: int | None = None,
+) -> list[Figures]:
+    """Rows of the columns' sums, for each value of `by` (dimensions or the rollup's keys) and each `bucket` of `step`.
+
+    `only` narrows the rollup's keys. Rows whose sums are all zero are left out.
+    """
+    grains = [grain for grain, size in GRAINS.items() if not step or not step % size]
+    keys = [f"series.{name}" if name in DIMENSIONS else f"covered.{name}" for name in by]
+    if step:
+        keys.append(buckets.as_sql("bucket", step, "%(zone)s"))
+    tests = [scope.series_test, *(f"{key} = ANY(%({key})s::int8[])" for key in only or ())]
+    rows = sql.rows(
+        f"""SELECT {", ".join((*keys, *(f"sum({column})" for column in columns)))}
+            FROM ({covering(rollup, scope, columns, grains)}) covered JOIN series ON series.id = series_id
+            WHERE {" AND ".join(tests)} GROUP BY {", ".join(str(n + 1) for n in range(len(keys))) or "()"}
+            LIMIT %(most)s""",
+        scope.params | {"most": most} | {key: list(values) for key, values in (only or {}).items()},
+    )
+    names = [*by, "bucket"] if step else by
+    return [
+        dict(zip(names, row, strict=False))
+        | {column: readable(column, total) for column, total in zip(columns, row[len(names) :], strict=True)}
+        for row in rows
+        if any(row[len(names) :])
+    ]
+
+
+def figures(
+    scope: Scope, metrics: Sequence[str], by: Sequence[str] = (), step: timedelta | None = None
+) -> list[Figures]:
+    """Rows of the metrics and of the sums behind them, in order. There is no row where there were no attempts."""
+    keys = [*by, "bucket"] if step else by
+    columns = columns_for(["attempts", *metrics])
+    rows = sums(TOTALS, scope, [column for column in columns if column in TOTALS.columns], by, step)
+    by_key = {tuple(row[key] for key in keys): row for row in rows}
+    if latency.COLUMNS[0] in columns:
+        for histogram in sums(LATENCY, scope, latency.COLUMNS, by, step):
+            by_key.get(tuple(histogram[key] for key in keys), {}).update(histogram)
+    return [compute(row, metrics) for _, row in sorted(by_key.items())]
+
+
+def no_traffic(metrics: Sequence[str]) -> Figures:
+    return compute(dict.fromkeys(columns_for(["attempts", *metrics]), 0), metrics)
+
+
+def total(scope: Scope, metrics: Sequence[str]) -> Figures:
+    return next(iter(figures(scope, metrics)), None) or no_traffic(metrics)
+
+
+def chart_step(scope: Scope) -> timedelta:
+    """The bucket size that gives a readable chart of the scope."""
+    length = scope.end - scope.start
+    steps = ((timedelta(hours=2), MINUTE), (timedelta(hours=8), 5 * MINUTE), (8 * DAY, buckets.HOUR))
+    return next((step for longest, step in steps if length <= longest), DAY)

@@ -1,0 +1,56 @@
+"""A scope: one project's attempts in a period, narrowed by dimensions."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime, tzinfo
+from typing import Any, Self
+
+from ingest.models import Project
+from ingest.naming import DIMENSIONS, storable
+
+_EARLIEST, _LATEST = datetime(1970, 1, 1, tzinfo=UTC), datetime(2101, 1, 1, tzinfo=UTC)
+_PLUS_READ_AS_SPACE = re.compile(r"(?<=:\d\d)(\.\d+)? (?=\d\d:?\d\d$)")
+
+
+def read_time(text: str, zone: tzinfo) -> datetime:
+    """An end of a period, from a URL. `zone` is taken if it has no offset. Raises ValueError."""
+    moment = datetime.fromisoformat(_PLUS_READ_AS_SPACE.sub(r"\1+", text.strip()))
+    return min(max(moment if moment.tzinfo else moment.replace(tzinfo=zone), _EARLIEST), _LATEST).astimezone(UTC)
+
+
+@dataclass(frozen=True)
+class Scope:
+    project: Project
+    start: datetime
+    # Not included.
+    end: datetime
+    # An attempt matches if it has one of the listed values for every listed dimension.
+    filters: Mapping[str, Sequence[str]] = field(default_factory=dict)
+
+    def narrowed(self, **labels: str) -> Self:
+        return replace(self, filters={**self.filters, **{name: [value] for name, value in labels.items()}})
+
+    def during(self, start: datetime, end: datetime) -> Self:
+        return replace(self, start=start, end=end)
+
+    def previous(self) -> Self:
+        return self.during(self.start - (self.end - self.start), self.start)
+
+    @property
+    def series_test(self) -> str:
+        """SQL that tests a row of the `series` table, given `params`."""
+        tests = [f"series.{name} = ANY(%({name})s)" for name in DIMENSIONS if name in self.filters]
+        return " AND ".join(["series.project_id = %(project)s", *tests])
+
+    @property
+    def attempt_test(self) -> str:
+        """SQL that tests an attempt's project and dimensions, given `params`."""
+        chosen = f" AND series_id IN (SELECT id FROM series WHERE {self.series_test})" if self.filters else ""
+        return f"project_id = %(project)s{chosen}"
+
+    @property
+    def params(self) -> dict[str, Any]:
+        labels = {name: [storable(value) for value in values] for name, values in self.filters.items()}
+        fixed = {"project": self.project.pk, "zone": self.project.time_zone, "start": self.start, "end": self.end}
+        return labels | fixed

@@ -1,0 +1,46 @@
+"""Confidence intervals. The tests check them against statsmodels."""
+
+from math import hypot, sqrt
+from typing import NamedTuple
+
+Z_95 = 1.959963984540054
+# For what the product says unasked, having looked at many things: chance reaches this about once in 15,000 looks.
+Z_SURE = 4.0
+# A rate over fewer than this is shown as uncertain.
+THIN = 30
+
+
+class Estimate(NamedTuple):
+    value: float
+    low: float
+    high: float
+
+
+def proportion(share: float, size: float, z: float = Z_95) -> Estimate:
+    """Wilson's score interval. `size` may be an effective sample size, and so need not be whole."""
+    share = min(max(share, 0), 1)
+    centre = share + z * z / (2 * size)
+    spread = z * sqrt(share * (1 - share) / size + z * z / (4 * size * size))
+    scale = 1 + z * z / size
+    return Estimate(share, min((centre - spread) / scale, share), max((centre + spread) / scale, share))
+
+
+def difference(baseline: Estimate, candidate: Estimate) -> Estimate:
+    """Newcombe's way of joining two independent intervals into one for candidate less baseline."""
+    change = candidate.value - baseline.value
+    below = hypot(candidate.value - candidate.low, baseline.high - baseline.value)
+    above = hypot(candidate.high - candidate.value, baseline.value - baseline.low)
+    return Estimate(change, change - below, change + above)
+
+
+def direction(change: Estimate) -> int:
+    """1 for a clear rise, -1 for a clear fall, else 0."""
+    return (change.low > 0) - (change.high < 0)
+
+
+def shift(before: float, before_size: float, after: float, after_size: float, z: float = Z_SURE) -> int:
+    """`direction` for two counts out of two sizes."""
+    if before_size <= 0 or after_size <= 0:
+        return 0
+    ends = proportion(before / before_size, before_size, z), proportion(after / after_size, after_size, z)
+    return direction(difference(*ends))

@@ -1,0 +1,87 @@
+"""Keeps the parts of `toolvitals serve` running, and stops them together."""
+
+import logging
+import os
+import signal
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+
+from dashboard.config.environment import SetupError
+from dashboard.runtime.postgres import EmbeddedPostgres
+
+logger = logging.getLogger(__name__)
+
+_SUPERVISED = "TOOLVITALS_SUPERVISED"
+_SECONDS_BETWEEN_STARTS = 2
+_SECONDS_TO_STOP = 8
+
+
+class Part:
+    """A `toolvitals` command, in a process group of its own."""
+
+    def __init__(self, *words: str, once: bool = False) -> None:
+        self.words, self.once = words, once
+        self.start()
+
+    def start(self) -> None:
+        # -P keeps a dashboard.py in the user's folder from shadowing our package.
+        command = [sys.executable, "-P", "-m", "dashboard.cli", *self.words]
+        environment = os.environ | {_SUPERVISED: "1"}
+        self.process = subprocess.Popen(command, env=environment, stdin=subprocess.PIPE, start_new_session=True)
+        self.started = time.monotonic()
+
+    def revive(self) -> None:
+        if self.once or self.process.poll() is None or time.monotonic() - self.started < _SECONDS_BETWEEN_STARTS:
+            return
+        logger.warning("%s ended with status %s; starting it again", self.words[0], self.process.returncode)
+        self.kill()
+        self.start()
+
+    def kill(self) -> None:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(self.process.pid, signal.SIGKILL)
+        self.process.communicate()
+
+
+def stop_signal() -> threading.Event:
+    stopping = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, lambda *_: stopping.set())
+    return stopping
+
+
+def supervise(parts: Sequence[Part], postgres: EmbeddedPostgres | None, stopping: threading.Event) -> None:
+    try:
+        while not stopping.wait(0.5):
+            if postgres and postgres.process and postgres.process.poll() is not None:
+                logger.warning("Postgres ended; starting it again")
+                try:
+                    postgres.start()
+                except (SetupError, OSError) as error:
+                    logger.error("%s", error)
+                    stopping.wait(_SECONDS_BETWEEN_STARTS)
+            for part in parts:
+                part.revive()
+    finally:
+        for part in parts:
+            part.process.terminate()
+        deadline = time.monotonic() + _SECONDS_TO_STOP
+        for part in parts:
+            with suppress(subprocess.TimeoutExpired):
+                part.process.wait(max(0, deadline - time.monotonic()))
+            part.kill()
+
+
+def die_with_supervisor() -> None:
+    """A part's standard input closes when its supervisor dies, even by SIGKILL. Left alive, it would hold the port."""
+
+    def watch() -> None:
+        os.read(0, 1)
+        os.killpg(0, signal.SIGKILL)
+
+    if os.environ.pop(_SUPERVISED, None):
+        threading.Thread(target=watch, daemon=True).start()

@@ -1,0 +1,220 @@
+"""From a record to its attempt row: read it, judge it, name its series and price it. No database is needed."""
+
+from collections.abc import Mapping
+from datetime import UTC, datetime, timedelta
+from functools import lru_cache
+from typing import NamedTuple
+
+import msgspec
+import xxhash
+
+from ingest import flags, formats, pricing
+from ingest.attempt import NANOS_PER_USD, Attempt
+from ingest.chains import roles
+from ingest.encoding import to_json
+from ingest.exchange import Exchange
+from ingest.judge import RepairBudget, judge
+from ingest.judge.links import link_keys
+from ingest.kinds import WARNINGS
+from ingest.limits import COST_USD_PER_ATTEMPT, ID_LENGTH, TOKENS_PER_ATTEMPT
+from ingest.masking import Masker
+from ingest.naming import NO_REPLY, UNKNOWN, SeriesKey, family, name_id, provider_at, storable
+from ingest.record import Record
+from ingest.timestamps import epoch_seconds
+from ingest.verdict import Policy, Verdict
+
+_OLDEST_CREATION_TIME = datetime(2020, 1, 1, tzinfo=UTC).timestamp()
+_DAY = 86_400
+_OUTCOME_FLAGS = {"ok": 0, "failed": flags.FAILED, "unchecked": flags.UNCHECKED}
+_REPAIR_FLAGS = {None: 0, "no": 0, "repaired": flags.REPAIRED, "coerced": flags.COERCED}
+_GRADE_FLAGS = {None: 0, False: flags.GRADED, True: flags.GRADED | flags.CORRECT}
+
+
+class Profile(msgspec.Struct, frozen=True, eq=False):
+    """What a project adds to the assessment of its records."""
+
+    project_id: int = 0
+    policy: Policy = Policy()
+    masker: Masker = msgspec.field(default_factory=Masker)
+    prices: Mapping[str, pricing.Price] = {}
+
+
+class GroupKey(NamedTuple):
+    kind: str
+    tool: str
+    path: str
+    cause: str
+
+
+class Assessment(msgspec.Struct, gc=False):
+    attempt: Attempt
+    series: SeriesKey
+    record: Record
+    exchange: Exchange
+    verdict: Verdict
+    groups: dict[int, GroupKey] | None = None
+
+
+def assess(record: Record, profile: Profile, arrival: float, budget: RepairBudget) -> Assessment:
+    """Raises BadRecord if the record's timestamp cannot be read."""
+    exchange = formats.read(record)
+    stated = _stated_time(record, exchange, arrival)
+    verdict = judge(record, exchange, profile.policy, budget)
+    bits = _flags(record, exchange, verdict)
+    series, series_id = _series(
+        profile.project_id,
+        record.provider or exchange.upstream or (record.url and provider_at(record.url)) or exchange.owner,
+        exchange.requested_model,
+        record.version or exchange.served_model or (NO_REPLY if bits & flags.PROVIDER_ERROR else ""),
+        record.environment,
+        record.release,
+        record.region,
+    )
+    at = stated or arrival
+    # An id made from the content keeps a resent record from counting twice.
+    name = _id(record.id) or xxhash.xxh3_128_hexdigest(to_json(record))
+    attempt = Attempt(name, datetime.fromtimestamp(at, UTC), series_id, bits, latency_ms=record.latency_ms)
+    if flags.is_unusable(bits):
+        # A record stamped on arrival has ended by then.
+        attempt.ended_at = attempt.at + timedelta(milliseconds=(stated and record.latency_ms) or 0)
+    _add_cost(attempt, record, exchange, series, at, profile)
+    _add_facts(attempt, record, exchange, profile)
+    _add_links(attempt, record, exchange)
+    attempt.flags = roles.alone(attempt.flags, (record.attempt or 1) > 1)
+    assessment = Assessment(attempt, series, record, exchange, verdict)
+    if verdict.findings:
+        _add_groups(assessment, profile)
+    return assessment
+
+
+def _id(value: str | int | None) -> str | None:
+    # Long enough for the escapes, so that two ids never become one.
+    return None if value is None or value == "" else storable(str(value), 2 * ID_LENGTH)
+
+
+def _stated_time(record: Record, exchange: Exchange, arrival: float) -> float | None:
+    if record.timestamp is not None and record.timestamp != "":
+        return epoch_seconds(record.timestamp)
+    created = exchange.created
+    return created if created and _OLDEST_CREATION_TIME <= created <= arrival + _DAY else None
+
+
+@lru_cache(maxsize=16384)
+def _series(project_id: int, provider: str, requested: str, served: str, *labels: str | None) -> tuple[SeriesKey, int]:
+    model = family(storable(requested or (served if served != NO_REPLY else "")))
+    names = provider.strip().lower() or UNKNOWN, model or UNKNOWN, served or requested or UNKNOWN
+    key = SeriesKey(*(storable(name or "") for name in (*names, *labels)))
+    return key, name_id(project_id, *key)
+
+
+@lru_cache(maxsize=16384)
+def tool_id(project_id: int, name: str) -> int:
+    return name_id(project_id, name)
+
+
+def _flags(record: Record, exchange: Exchange, verdict: Verdict) -> int:
+    bits = _OUTCOME_FLAGS[verdict.outcome] | _REPAIR_FLAGS[verdict.repair] | _GRADE_FLAGS[record.correct]
+    for finding in verdict.findings:
+        bits |= flags.KIND[finding.kind]
+    if record.accepted:
+        bits |= flags.ACCEPTED
+    if exchange.streamed:
+        bits |= flags.STREAMED
+    if exchange.strict:
+        bits |= flags.STRICT
+    if exchange.toolset and exchange.toolset.tools:
+        bits |= flags.OFFERED_TOOLS
+    if not bits & (flags.UNCHECKED | flags.PROVIDER_ERROR):
+        if verdict.call_attempt:
+            bits |= flags.CALL_ATTEMPT
+        for choice in exchange.choices:
+            if choice.calls:
+                bits |= flags.CALLED | flags.PARALLEL if len(choice.calls) > 1 else flags.CALLED
+    return bits
+
+
+def _add_cost(
+    attempt: Attempt, record: Record, exchange: Exchange, series: SeriesKey, at: float, profile: Profile
+) -> None:
+    usage, price, source = exchange.usage, None, 0
+    if usage and 0 <= usage.input_tokens <= TOKENS_PER_ATTEMPT and 0 <= usage.output_tokens <= TOKENS_PER_ATTEMPT:
+        attempt.input_tokens, attempt.output_tokens = usage.input_tokens, usage.output_tokens
+        if usage.cache_read_tokens > 0:
+            attempt.cached_tokens = min(usage.cache_read_tokens, usage.input_tokens)
+        price, source = pricing.find_price(series, at, usage.input_tokens, exchange.service_tier, profile.prices)
+        if price:
+            attempt.input_cost, attempt.cost = price.of(usage)
+    reported = exchange.cost_usd if record.cost_usd is None else record.cost_usd
+    if reported is not None and 0 <= reported <= COST_USD_PER_ATTEMPT:
+        part, whole = attempt.input_cost or 0, attempt.cost
+        if not whole:
+            part, whole = attempt.input_tokens or 0, (attempt.input_tokens or 0) + (attempt.output_tokens or 0)
+        attempt.cost = round(reported * NANOS_PER_USD)
+        attempt.input_cost = round(attempt.cost * part / whole) if whole else None
+    elif price:
+        attempt.flags |= source
+    elif attempt.flags & flags.PROVIDER_ERROR and not (attempt.input_tokens or attempt.output_tokens):
+        attempt.cost = 0
+    else:
+        attempt.flags |= flags.UNPRICED
+
+
+def _add_facts(attempt: Attempt, record: Record, exchange: Exchange, profile: Profile) -> None:
+    attempt.turns = len(exchange.turns) or None
+    attempt.detail = record.detail or None
+    if exchange.temperature is not None and 0 <= exchange.temperature <= 100:
+        attempt.temperature = round(exchange.temperature, 3)
+    if exchange.fingerprint:
+        attempt.fingerprint = storable(exchange.fingerprint, 60)
+    if exchange.choices:
+        attempt.finish_reason = storable(exchange.choices[0].finish_reason, 40) or None
+    if toolset := exchange.toolset:
+        # Its stored form is put back into kept requests, so it must be in their format and from their `tools` list.
+        listed = (record.request or {}).get("tools")
+        form = tool_id(profile.project_id, exchange.format) ^ (len(listed) if type(listed) is list else 0)
+        attempt.toolset_id = toolset.digest ^ form
+        attempt.tools_offered = len(toolset.tools)
+    if attempt.flags & flags.CALLED:
+        names = {call.name for choice in exchange.choices for call in choice.calls}
+        attempt.called_ids = [tool_id(profile.project_id, name) for name in names]
+    if session := _id(record.session_id):
+        attempt.session_id = profile.masker.identifier(session)
+    if record.trace_id:
+        attempt.trace_id = _id(record.trace_id)
+    if record.tags:
+        attempt.tags = dict(tag(profile.masker, *pair) for pair in record.tags.items() if pair[1] is not None)
+
+
+@lru_cache(maxsize=16384, typed=True)
+def tag(masker: Masker, name: str, value: str | float) -> tuple[str, str]:
+    text = storable(value) if isinstance(value, str) else to_json(value).decode()
+    return masker.identifier(storable(name)), masker.identifier(text, name)
+
+
+def _add_links(attempt: Attempt, record: Record, exchange: Exchange) -> None:
+    attempt.number = record.attempt
+    attempt.chain_id = _id(record.chain_id)
+    if attempt.chain_id:
+        return
+    attempt.call_id = _id(record.call_id)
+    if origin := _id(record.origin):
+        attempt.origin_key = name_id(0, origin)
+    keys = link_keys(exchange)
+    attempt.prompt_key, attempt.feedback_key, attempt.nudge_key = keys.prompt, keys.feedback, keys.nudge
+    attempt.echo_key = keys.echo
+    if attempt.ended_at:
+        attempt.reply_key = keys.reply
+
+
+@lru_cache(maxsize=16384)
+def _group(profile: Profile, *parts: str | None) -> tuple[int, GroupKey]:
+    key = GroupKey(*(storable(profile.masker.text(part or "")) for part in parts))
+    return name_id(profile.project_id, *key), key
+
+
+def _add_groups(assessment: Assessment, profile: Profile) -> None:
+    findings = assessment.verdict.findings
+    assessment.groups = dict(_group(profile, f.kind.value, f.tool, f.path, f.cause) for f in findings)
+    assessment.attempt.group_ids = list(assessment.groups)
+    if faulty := {finding.tool for finding in findings if finding.tool and finding.kind not in WARNINGS}:
+        assessment.attempt.faulty_ids = [tool_id(profile.project_id, name) for name in faulty]

@@ -1,0 +1,59 @@
+"""An attempt: the narrow row stored for every record. It holds nothing that a user or model wrote."""
+
+from datetime import datetime
+
+import msgspec
+
+# Money is kept in whole billionths of a dollar, so that sums are exact in any order.
+NANOS_PER_USD = 10**9
+
+
+class Attempt(msgspec.Struct, omit_defaults=True, gc=False):
+    id: str
+    at: datetime
+    series_id: int
+    flags: int
+    # Set on failed attempts, which a retry may follow.
+    ended_at: datetime | None = None
+    cost: float | None = None
+    input_cost: float | None = None
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cached_tokens: int | None = None
+    latency_ms: float | None = None
+    group_ids: list[int] | None = None
+    toolset_id: int | None = None
+    called_ids: list[int] | None = None
+    faulty_ids: list[int] | None = None
+    tools_offered: int | None = None
+    turns: int | None = None
+    temperature: float | None = None
+    fingerprint: str | None = None
+    finish_reason: str | None = None
+    session_id: str | None = None
+    trace_id: str | None = None
+    tags: dict[str, str] | None = None
+    detail: int | None = None
+
+    # What the record says of its chain.
+    chain_id: str | None = None
+    call_id: str | None = None
+    number: int | None = None
+    origin_key: int | None = None
+    prompt_key: int | None = None
+    feedback_key: int | None = None
+    nudge_key: int | None = None
+    echo_key: int | None = None
+    reply_key: int | None = None
+
+    # What linking found. All of it is empty for an attempt that stands alone.
+    follows: str | None = None
+    followed_at: datetime | None = None
+    root: str | None = None
+    position: int | None = None
+    chain_cost: float | None = None
+    # The bit of the failure that this attempt retries.
+    after_kind: int | None = None
+
+
+LINK_FIELDS = ("follows", "followed_at", "root", "position", "chain_cost", "after_kind")

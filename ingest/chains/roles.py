@@ -1,0 +1,99 @@
+"""Groups attempts into chains, and marks each attempt with the part that it plays in its chain."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from datetime import UTC, datetime, timedelta
+from functools import lru_cache
+
+from ingest import flags
+from ingest.attempt import Attempt
+from ingest.chains.inference import in_time
+
+CHAIN_GAP = timedelta(hours=1)
+
+
+def _named_chain(attempt: Attempt) -> tuple[bool, str] | None:
+    name = attempt.chain_id or attempt.call_id
+    return (attempt.chain_id is not None, name) if name else None
+
+
+def chains(attempts: Collection[Attempt]) -> Iterator[list[Attempt]]:
+    """The chains, each in order, given every attempt's `follows`."""
+    leader = {attempt.id: attempt.id for attempt in attempts}
+
+    def find(name: str) -> str:
+        while leader[name] != name:
+            leader[name] = name = leader[leader[name]]
+        return name
+
+    latest: dict[tuple[bool, str], Attempt] = {}
+    ordered = sorted(attempts, key=in_time)
+    for attempt in ordered:
+        if attempt.follows in leader:
+            leader[find(attempt.id)] = find(attempt.follows)
+        if name := _named_chain(attempt):
+            if name in latest and attempt.at - latest[name].at <= CHAIN_GAP:
+                leader[find(attempt.id)] = find(latest[name].id)
+            latest[name] = attempt
+    members = defaultdict(list)
+    for attempt in ordered:
+        members[find(attempt.id)].append(attempt)
+    for chain in members.values():
+        # Numbers order the tries of one named chain. Across the calls of an inferred one they start over.
+        if all(attempt.number for attempt in chain) and not _is_inferred(chain):
+            chain.sort(key=lambda attempt: attempt.number or 0)
+        yield chain
+
+
+def _is_inferred(chain: list[Attempt]) -> bool:
+    names = {_named_chain(attempt) for attempt in chain}
+    return len(chain) > 1 and (len(names) > 1 or None in names)
+
+
+def assign(chain: list[Attempt]) -> None:
+    """Rewrites the role flags and the chain's fields on each attempt."""
+    first, alone = chain[0], len(chain) == 1
+    anchor = next((attempt for attempt in chain if not attempt.flags & flags.PROVIDER_ERROR), first)
+    first_paid = next((attempt for attempt in chain if attempt.cost or not attempt.flags & flags.PROVIDER_ERROR), None)
+    first_usable = next((attempt for attempt in chain if flags.is_usable(attempt.flags)), None)
+    shared = flags.INFERRED * _is_inferred(chain) | _result(chain, first_usable)
+    if any(attempt.flags & flags.REPAIRABLE for attempt in chain):
+        shared |= flags.HAS_REPAIRABLE
+    position, previous, spared = 0, None, 0
+    for attempt in chain:
+        position = max(position + 1, attempt.number or 0)
+        role = shared | spared
+        if position > 1:
+            role |= flags.RETRY if previous and attempt is first_paid else flags.RETRY | flags.ADDS_COST
+        if attempt is first_usable and shared & flags.RECOVERED:
+            role |= flags.RESCUE
+        if attempt is anchor and not chain[-1].flags & flags.UNCHECKED:
+            role |= flags.ANCHOR
+            if any(other.flags & flags.UNPRICED for other in chain if other is not attempt):
+                role |= flags.PARTLY_PRICED
+        attempt.flags = attempt.flags & ~flags.ROLE | role
+        attempt.root, attempt.position = (None, None) if alone else (first.id, position)
+        attempt.chain_cost = sum(other.cost or 0 for other in chain) if attempt is anchor and not alone else None
+        failures = previous.flags & flags.ANY_FAILURE if previous else 0
+        attempt.after_kind = failures & -failures or None
+        if flags.is_usable(attempt.flags):
+            spared = 0
+        elif attempt.flags & flags.REPAIRABLE:
+            spared = flags.AFTER_REPAIRABLE
+        previous = attempt
+
+
+def _result(chain: list[Attempt], first_usable: Attempt | None) -> int:
+    if chain[-1].flags & flags.UNCHECKED:
+        return 0
+    if first_usable is None:
+        return flags.LOST if all(flags.is_unusable(attempt.flags) for attempt in chain) else 0
+    return flags.FIRST_TRY if first_usable is chain[0] and (first_usable.number or 1) == 1 else flags.RECOVERED
+
+
+@lru_cache(maxsize=4096)
+def alone(attempt_flags: int, numbered_as_retry: bool) -> int:
+    """The flags with the role of a chain of one, which is how every attempt is first stored."""
+    attempt = Attempt("", datetime.fromtimestamp(0, UTC), 0, attempt_flags, number=1 + numbered_as_retry)
+    assign([attempt])
+    return attempt.flags

@@ -1,0 +1,192 @@
+"""Projects, their keys, and the names that attempts refer to. The attempts themselves are in `ingest.storage`."""
+
+import hashlib
+import secrets
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import count
+from zoneinfo import ZoneInfo
+
+from django.contrib.postgres.fields import ArrayField
+from django.db import IntegrityError, models, transaction
+from django.db.models.functions import Now
+from django.utils.text import slugify
+
+from ingest.assess import Profile
+from ingest.limits import LABEL_LENGTH
+from ingest.masking import Masker
+from ingest.pricing import own_price
+from ingest.verdict import Policy
+
+
+class Project(models.Model):
+    name = models.CharField(max_length=LABEL_LENGTH, unique=True)
+    slug = models.SlugField(max_length=60, unique=True, allow_unicode=True)
+    time_zone = models.CharField(max_length=60, default="UTC")
+    is_demo = models.BooleanField(default=False)
+    sensitive_tools = ArrayField(models.TextField(), default=list, blank=True)
+    confidence_floor = models.FloatField(default=Policy().confidence_floor)
+    mask_patterns = ArrayField(models.TextField(), default=list, blank=True)
+    # Dollars per million tokens by model or version: {"name": {"input": 1, "output": 2, "cache_read": 0.1}}.
+    prices = models.JSONField(default=dict, blank=True)
+    reprice_due = models.BooleanField(default=False)
+    body_days = models.PositiveIntegerField(default=30)
+    attempt_days = models.PositiveIntegerField(null=True, blank=True)
+    # Attempts before this may have been deleted, leaving only their rollups. It never moves back.
+    horizon = models.DateTimeField(null=True)
+    created_at = models.DateTimeField(auto_now_add=True)
+    changed_at = models.DateTimeField(auto_now=True)
+
+    class Meta:
+        db_table = "project"
+        ordering = ["is_demo", "name"]
+
+    def __str__(self) -> str:
+        return self.name
+
+    @classmethod
+    def named(cls, name: str, **defaults: object) -> "Project":
+        """The project with this name, created if there is none."""
+        base = slugify(name, allow_unicode=True)[:50] or "project"
+        for number in count(1):
+            slug = base if number == 1 else f"{base}-{number}"
+            try:
+                with transaction.atomic():
+                    return cls.objects.get_or_create(name=name, defaults={"slug": slug, **defaults})[0]
+            except IntegrityError:
+                if not cls.objects.filter(slug=slug).exists():
+                    raise
+        raise AssertionError
+
+    @property
+    def zone(self) -> ZoneInfo:
+        return ZoneInfo(self.time_zone)
+
+    @cached_property
+    def profile(self) -> Profile:
+        return Profile(
+            self.pk,
+            Policy(frozenset(self.sensitive_tools), self.confidence_floor),
+            Masker(self.mask_patterns),
+            {name.lower(): own_price(**price) for name, price in self.prices.items()},
+        )
+
+
+def fingerprint(token: str) -> str:
+    """Tokens are long and random, so a quick hash is as safe as a slow one."""
+    return hashlib.sha256(token.encode(errors="replace")).hexdigest()
+
+
+class ApiKey(models.Model):
+    project = models.ForeignKey(Project, models.CASCADE, related_name="keys")
+    name = models.CharField(max_length=100)
+    scopes = ArrayField(models.CharField(max_length=10))
+    digest = models.CharField(max_length=64, unique=True)
+    hint = models.CharField(max_length=12)
+    requests_per_second = models.PositiveIntegerField(default=5_000)
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        db_table = "api_key"
+        ordering = ["created_at"]
+
+    @classmethod
+    def issue(cls, project: Project, name: str, scopes: Sequence[str], **fields: object) -> str:
+        """The new key. Only its hash is stored."""
+        token = f"tv_{secrets.token_hex(20)}"
+        cls.objects.create(
+            project=project, name=name, scopes=list(scopes), digest=fingerprint(token), hint=token[:7], **fields
+        )
+        return token
+
+
+class Named(models.Model):
+    """A row whose id is a hash of its name. A project gets only so many new ones a day."""
+
+    id = models.BigIntegerField(primary_key=True)
+    project = models.ForeignKey(Project, models.CASCADE, db_index=False)
+    created_at = models.DateTimeField(db_default=Now())
+
+    class Meta:
+        abstract = True
+        indexes = [models.Index(fields=["project", "created_at"], name="%(class)s_by_project")]
+
+
+class Seen(Named):
+    first_seen = models.DateTimeField(null=True)
+    last_seen = models.DateTimeField(null=True)
+
+    class Meta(Named.Meta):
+        abstract = True
+
+
+class Series(Seen):
+    provider = models.TextField()
+    model = models.TextField()
+    version = models.TextField()
+    environment = models.TextField()
+    release = models.TextField()
+    region = models.TextField()
+
+    class Meta(Seen.Meta):
+        db_table = "series"
+
+
+class Group(Seen):
+    """Findings of one kind, on one tool and field, or with one cause."""
+
+    kind = models.TextField()
+    tool = models.TextField()
+    path = models.TextField()
+    cause = models.TextField()
+    resolved_at = models.DateTimeField(null=True)
+    muted = models.BooleanField(db_default=False)
+
+    class Meta(Seen.Meta):
+        db_table = "finding_group"
+
+    @property
+    def state(self) -> str:
+        if self.muted:
+            return "muted"
+        if not self.resolved_at:
+            return "open"
+        return "returned" if self.last_seen and self.last_seen > self.resolved_at else "resolved"
+
+
+class Tool(Named):
+    name = models.TextField()
+
+    class Meta(Named.Meta):
+        db_table = "tool"
+
+
+class Toolset(Seen):
+    """The tools offered in a request, stored once for all the attempts that offered them."""
+
+    # One entry for each tool: its id, the estimated tokens of its definition, and a hash of that definition.
+    tool_ids = ArrayField(models.BigIntegerField())
+    tokens = ArrayField(models.IntegerField())
+    digests = ArrayField(models.BigIntegerField())
+    data = models.BinaryField()
+
+    class Meta(Seen.Meta):
+        db_table = "toolset"
+
+
+class Loss(models.Model):
+    """Records that never became attempts: rejected here, or dropped by an SDK before it could send them."""
+
+    SDK = "sdk"
+
+    project = models.ForeignKey(Project, models.CASCADE, db_index=False)
+    source = models.TextField()
+    # For an SDK, its sender's id.
+    reason = models.TextField()
+    day = models.DateField()
+    count = models.BigIntegerField()
+    last_at = models.DateTimeField()
+
+    class Meta:
+        db_table = "loss"
+        constraints = [models.UniqueConstraint(fields=["project", "source", "reason", "day"], name="loss_once")]

@@ -1,0 +1,77 @@
+"""Commits a batch of attempts and their bodies in one statement."""
+
+from collections.abc import Mapping, Sequence
+from functools import cache
+
+import msgspec
+from django.db import OperationalError
+from psycopg.errors import DeadlockDetected
+
+from ingest.attempt import LINK_FIELDS, Attempt
+from ingest.storage import sql
+from ingest.storage.bodies import Body
+
+_GIVEN = [name for name in Attempt.__struct_fields__ if name not in LINK_FIELDS]
+_REPLACE = f"""(project_id, id) DO UPDATE SET {", ".join(f"{name} = excluded.{name}" for name in _GIVEN[1:])}
+    WHERE excluded.detail > coalesce(attempt.detail, 0)"""
+_DECODER = msgspec.json.Decoder(list[Attempt])
+
+
+@cache
+def _statement(replacing: bool) -> str:
+    # Rows go in in key order: overlapping batches in different orders would deadlock.
+    return f"""
+        WITH stored AS (
+            INSERT INTO attempt (project_id, {", ".join(_GIVEN)})
+            SELECT %(project)s, {", ".join(_GIVEN)} FROM json_populate_recordset(NULL::attempt, %(rows)b::json)
+            ORDER BY id ON CONFLICT {_REPLACE if replacing else "DO NOTHING"}
+            RETURNING id, xmax = 0 AS is_new
+        ), kept AS (
+            INSERT INTO body (project_id, id, findings, data)
+            SELECT %(project)s, id, findings, data
+            FROM unnest(%(ids)b::text[], %(findings)b::bytea[], %(data)b::bytea[]) AS sent (id, findings, data)
+            WHERE id COLLATE "C" IN (SELECT id FROM stored)
+            ON CONFLICT (project_id, id) DO UPDATE SET findings = excluded.findings, data = excluded.data
+        ), outdated AS (
+            DELETE FROM body USING stored
+            WHERE NOT is_new AND body.project_id = %(project)s AND body.id = stored.id
+                AND body.id <> ALL (%(ids)b::text[])
+        )
+        SELECT count(*) FILTER (WHERE is_new) FROM stored"""
+
+
+def store(project_id: int, attempts: Sequence[Attempt], bodies: Mapping[str, Body]) -> int:
+    """The number of attempts that were new. Their ids must differ from each other."""
+    params = {
+        "project": project_id,
+        "rows": msgspec.json.encode(attempts).decode(),
+        "ids": list(bodies),
+        "findings": [body.findings for body in bodies.values()],
+        "data": [body.data for body in bodies.values()],
+    }
+    statement = _statement(any(attempt.detail for attempt in attempts))
+    try:
+        return sql.bound(statement, params)[0][0]
+    except OperationalError as error:
+        # Replacing locks rows that the linking job may be updating in another order.
+        if not isinstance(error.__cause__, DeadlockDetected):
+            raise
+        return sql.bound(statement, params)[0][0]
+
+
+def load(query: str, params: sql.Params) -> list[Attempt]:
+    """The attempts that a query for whole rows gives, in its order."""
+    [(text,)] = sql.rows(f"SELECT coalesce(json_agg(found), '[]')::text FROM ({query}) found", params)
+    return _DECODER.decode(text)
+
+
+def update(project_id: int, attempts: Sequence[Attempt], fields: Sequence[str], flag_mask: int) -> None:
+    """Writes these fields, and the flags within the mask. The rest may have been changed by someone else."""
+    if attempts:
+        sql.run(
+            f"""UPDATE attempt SET {", ".join(f"{name} = given.{name}" for name in fields)},
+                    flags = (attempt.flags & {~flag_mask}) | (given.flags & {flag_mask})
+                FROM json_populate_recordset(NULL::attempt, %(rows)s) given
+                WHERE attempt.project_id = %(project)s AND attempt.id = given.id""",
+            {"project": project_id, "rows": msgspec.json.encode(attempts).decode()},
+        )

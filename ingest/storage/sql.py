@@ -1,0 +1,37 @@
+"""Plain SQL on Django's connection."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import psycopg
+from django.db import connection
+
+Params = Mapping[str, Any] | None
+
+
+def rows(query: str, params: Params = None) -> list[tuple[Any, ...]]:
+    with connection.cursor() as cursor:
+        cursor.execute(query, params)
+        return cursor.fetchall()
+
+
+def dicts(query: str, params: Params = None) -> list[dict[str, Any]]:
+    with connection.cursor() as cursor:
+        cursor.execute(query, params)
+        names = [column.name for column in cursor.description]
+        return [dict(zip(names, row, strict=True)) for row in cursor.fetchall()]
+
+
+def run(query: str, params: Params = None) -> int:
+    """The number of rows changed."""
+    with connection.cursor() as cursor:
+        cursor.execute(query, params)
+        return cursor.rowcount
+
+
+def bound(query: str, params: Params) -> list[tuple[Any, ...]]:
+    """As `rows`, with the values sent apart from a prepared statement, which is quicker for ingest's hot ones."""
+    connection.close_if_health_check_failed()
+    connection.ensure_connection()
+    with connection.wrap_database_errors, psycopg.Cursor(connection.connection) as cursor:
+        return cursor.execute(query.encode(), params).fetchall()

@@ -1,0 +1,115 @@
+import json
+import os
+import shutil
+from unittest import mock
+
+import pytest
+from django.contrib.auth.models import User
+from django.db import connection
+from django.test import Client
+from psycopg.conninfo import conninfo_to_dict
+
+from dashboard.metrics import rollups
+from dashboard.metrics.tables import ROLLUPS
+from dashboard.runtime.postgres import EmbeddedPostgres
+from ingest.models import ApiKey, Project
+from tests.server import EVER, Server, open_folder
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    folder = open_folder()
+    with mock.patch.dict(os.environ, TOOLVITALS_DATA_DIR=str(folder / "data")):
+        embedded = EmbeddedPostgres()
+    embedded.start()
+    yield embedded
+    embedded.stop()
+    shutil.rmtree(folder)
+
+
+@pytest.fixture(scope="session")
+def django_db_modify_db_settings(postgres):
+    parts = conninfo_to_dict(postgres.url)
+    connection.settings_dict.update({name.upper(): parts[name] for name in ("user", "password", "host", "port")})
+
+
+@pytest.fixture
+def project(transactional_db):
+    """A project in this process's database. Commits are real, as ingest and the jobs need."""
+    yield Project.named("Shop")
+    with connection.cursor() as cursor:
+        for table in ("attempt", "body", "change", *(rollup.name for rollup in ROLLUPS)):
+            cursor.execute(f"DELETE FROM {table}")
+
+
+class Api:
+    """One project's API, called in this process. Reads run the rollup job first."""
+
+    def __init__(self, client, project, scopes=("ingest", "read", "manage")):
+        self.client, self.project = client, project
+        self.headers = {"Authorization": f"Bearer {ApiKey.issue(project, 'tests', scopes)}"}
+
+    def post(self, path, body, content_type="application/json", **headers):
+        data = body if isinstance(body, bytes) else json.dumps(body)
+        return self.client.post(path, data, content_type=content_type, headers=self.headers | headers)
+
+    def get(self, path, **query):
+        return self.client.get(path, query, headers=self.headers)
+
+    def send(self, records):
+        response = self.post("/api/v1/attempts", records)
+        assert response.status_code == 200, response.content
+        return response.json()
+
+    def read(self, resource, **query):
+        rollups.catch_up()
+        response = self.get(f"/api/v1/{resource}", **EVER | query)
+        assert response.status_code == 200, response.content
+        return response.json()
+
+    def total(self, **query):
+        return self.read("metrics", **query)["rows"][0]
+
+
+@pytest.fixture
+def api(client, project):
+    return Api(client, project)
+
+
+def signed_in(project, role):
+    user = User.objects.create_user(f"{role}-of-{project.slug}")
+    user.memberships.create(project=project, role=role)
+    client = Client()
+    client.force_login(user)
+    return client
+
+
+@pytest.fixture
+def admin(project):
+    return signed_in(project, "admin")
+
+
+@pytest.fixture
+def viewer(project):
+    return signed_in(project, "viewer")
+
+
+@pytest.fixture(scope="session")
+def server():
+    """A real `toolvitals serve`, shared by the tests. Each takes a project of its own with `server.project(name)`."""
+    with Server() as running:
+        yield running
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """Chromium from PATH or from TOOLVITALS_TEST_BROWSER. Without one the test is skipped, but never in CI."""
+    from playwright.sync_api import sync_playwright
+
+    names = (os.environ.get("TOOLVITALS_TEST_BROWSER", ""), "chromium", "chromium-browser", "google-chrome")
+    path = next(filter(None, map(shutil.which, names)), None)
+    if not path:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("no Chromium on PATH for the browser tests")
+    # Playwright leaves an event loop running in this thread, which Django would take for async code.
+    with mock.patch.dict(os.environ, DJANGO_ALLOW_ASYNC_UNSAFE="1"), sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path)
