@@ -1,0 +1,39 @@
+"""Limits password guessing, in a way that a stranger cannot cheaply use to lock out whoever is on call."""
+
+from datetime import datetime, timedelta
+
+from django.db.models import Count, Q
+
+from dashboard.accounts.models import LoginTry
+from ingest.naming import storable
+
+WINDOW = timedelta(minutes=5)
+_FROM_ONE_ADDRESS_FOR_ONE_NAME = 5
+_FOR_ONE_NAME = 30
+_FROM_ONE_ADDRESS = 100
+
+
+def begin(username: str, address: str, now: datetime) -> bool:
+    """Whether this login may be checked. It is counted first, so that many at once cannot all slip under the limit."""
+    LoginTry.objects.filter(at__lt=now - WINDOW).delete()
+    this = LoginTry.objects.create(username=_name(username), address=address, at=now)
+    name, place = Q(username=this.username), Q(address=address)
+    counts = LoginTry.objects.aggregate(
+        both=Count("pk", filter=name & place), name=Count("pk", filter=name), place=Count("pk", filter=place)
+    )
+    allowed = (
+        counts["both"] <= _FROM_ONE_ADDRESS_FOR_ONE_NAME
+        and counts["name"] <= _FOR_ONE_NAME
+        and counts["place"] <= _FROM_ONE_ADDRESS
+    )
+    if not allowed:
+        this.delete()
+    return allowed
+
+
+def succeeded(username: str, address: str) -> None:
+    LoginTry.objects.filter(username=_name(username), address=address).delete()
+
+
+def _name(username: str) -> str:
+    return storable(username.lower(), 150)

@@ -1,0 +1,48 @@
+"""A project's API keys."""
+
+from django import forms
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_POST
+
+from dashboard.accounts.access import ProjectRequest, admin_page
+from ingest.models import ApiKey
+from ingest.scopes import SCOPES
+
+
+class KeyForm(forms.ModelForm):
+    scopes = forms.MultipleChoiceField(
+        choices=[(scope, f"{scope}: {meaning.lower()}") for scope, meaning in SCOPES.items()],
+        widget=forms.CheckboxSelectMultiple,
+        initial=["ingest"],
+    )
+    requests_per_second = forms.IntegerField(
+        min_value=1,
+        max_value=1_000_000,
+        initial=ApiKey._meta.get_field("requests_per_second").default,
+        help_text="For each web process. Beyond it the key gets 429.",
+    )
+
+    class Meta:
+        model = ApiKey
+        fields = ["name", "requests_per_second"]
+
+    field_order = ["name", "scopes"]
+
+
+@admin_page
+def keys(request: ProjectRequest) -> HttpResponse:
+    form, token = KeyForm(request.POST or None), None
+    if form.is_valid():
+        form, token = KeyForm(), ApiKey.issue(request.project, **form.cleaned_data)
+    context = {"form": form, "token": token, "keys": request.project.keys.all()}
+    return render(request, "settings/keys.html", {"section": "settings", **context})
+
+
+@admin_page
+@require_POST
+def revoke_key(request: ProjectRequest, key: int) -> HttpResponse:
+    get_object_or_404(request.project.keys, pk=key).delete()
+    messages.success(request, "The key is revoked.")
+    return redirect("keys", request.project.slug)

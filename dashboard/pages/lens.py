@@ -1,0 +1,115 @@
+"""The period and filters that a page's URL holds, and links that carry them on."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from functools import cached_property
+from typing import Any
+from urllib.parse import urlencode
+
+from django.contrib import messages
+from django.urls import reverse
+from django.utils import timezone
+
+from dashboard.accounts.access import ProjectRequest
+from dashboard.metrics import buckets, query
+from dashboard.metrics.scope import Scope, read_time
+from ingest.models import Project, Series
+from ingest.naming import DIMENSIONS
+
+RANGES = {
+    "1h": ("hour", timedelta(hours=1)),
+    "6h": ("6 hours", timedelta(hours=6)),
+    "24h": ("24 hours", timedelta(hours=24)),
+    "7d": ("7 days", timedelta(days=7)),
+    "30d": ("30 days", timedelta(days=30)),
+    "90d": ("90 days", timedelta(days=90)),
+}
+DEFAULT_RANGE = "24h"
+COLOURS = 8
+
+
+def in_url(moment: datetime, project: Project) -> str:
+    whole_minute = not (moment.second or moment.microsecond)
+    return moment.astimezone(project.zone).isoformat(timespec="minutes" if whole_minute else "auto")
+
+
+def page_url(project: Project, page: str, *args: Any, **params: Any) -> str:
+    """A page's path. `start` and `end` become the period, and parameters that are None are left out."""
+    for name, key in (("start", "from"), ("end", "to")):
+        if moment := params.pop(name, None):
+            params |= {key: in_url(moment, project), "range": None}
+    encoded = urlencode({name: value for name, value in params.items() if value is not None}, doseq=True)
+    return reverse(page, args=[project.slug, *args]) + (f"?{encoded}" if encoded else "")
+
+
+@dataclass
+class Lens:
+    scope: Scope
+    # One of RANGES, or None for a period with fixed ends.
+    range: str | None
+    now: datetime
+
+    @classmethod
+    def of(cls, request: ProjectRequest) -> "Lens":
+        project, asked, now = request.project, request.GET, timezone.now()
+        filters = {name: values for name in DIMENSIONS if (values := asked.getlist(name)) and values != ["*"]}
+        if asked.get("from"):
+            try:
+                start = read_time(asked["from"], project.zone)
+                end = read_time(asked["to"], project.zone) if asked.get("to") else now + buckets.MINUTE
+                if start < end:
+                    return cls(Scope(project, start, end, filters), None, now)
+            except ValueError:
+                pass
+            messages.error(request, "That period could not be read, or ends before it starts. Here is the usual one.")
+        chosen = asked.get("range", "") if asked.get("range") in RANGES else DEFAULT_RANGE
+        length = RANGES[chosen][1]
+        # Whole buckets, the last of them still filling.
+        step = query.chart_step(Scope(project, now - length, now))
+        end = buckets.following(buckets.floor(now, step, project.zone), step, project.zone)
+        start = buckets.floor(end - length + step / 2, step, project.zone)
+        return cls(Scope(project, start, end, filters), chosen, now)
+
+    @property
+    def params(self) -> dict[str, Any]:
+        scope = self.scope
+        if self.range:
+            return {"range": self.range if self.range != DEFAULT_RANGE else None, **scope.filters}
+        return {"from": in_url(scope.start, scope.project), "to": in_url(scope.end, scope.project), **scope.filters}
+
+    def url(self, page: str, *args: Any, **changes: Any) -> str:
+        """A link that keeps this period and these filters, but for the changes."""
+        return page_url(self.scope.project, page, *args, **self.params | changes)
+
+    @property
+    def period(self) -> str:
+        return f"the last {RANGES[self.range][0]}" if self.range else "this period"
+
+    @property
+    def step(self) -> timedelta:
+        return query.chart_step(self.scope)
+
+    @property
+    def is_live(self) -> bool:
+        return self.scope.end > self.now
+
+    @cached_property
+    def series(self) -> list[Any]:
+        """All the project's series that have had traffic, oldest first."""
+        seen = Series.objects.filter(project=self.scope.project, first_seen__isnull=False).order_by("first_seen", "pk")
+        return list(seen.values_list(*DIMENSIONS, "first_seen", "last_seen", "created_at", named=True))
+
+    @cached_property
+    def values(self) -> dict[str, list[str]]:
+        found = defaultdict(set)
+        for series in self.series:
+            for name in DIMENSIONS:
+                found[name].add(getattr(series, name))
+        return {name: sorted(found[name]) for name in DIMENSIONS}
+
+    @cached_property
+    def colours(self) -> dict[str, int]:
+        """By the order in which models were first stored, so that a model keeps its colour on every page."""
+        models = dict.fromkeys(one.model for one in sorted(self.series, key=lambda one: (one.created_at, one.model)))
+        return {model: index % COLOURS for index, model in enumerate(models)}

@@ -1,0 +1,84 @@
+"""The filters and tags that every template has."""
+
+import re
+from datetime import datetime
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import xxhash
+from django import template
+from django.contrib.staticfiles import finders
+from django.templatetags.static import static
+from django.utils import timezone
+
+from dashboard.metrics import wording
+from dashboard.metrics.definitions import METRICS
+from dashboard.pages.lens import page_url
+from ingest.judge.catalogue import CATALOGUE, CAUSES
+from ingest.kinds import WARNINGS, Kind
+
+register = template.Library()
+
+_UNSHOWABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+for _formatter in (wording.count, wording.percent, wording.money, wording.milliseconds, wording.figure, wording.change):
+    register.filter(_formatter)
+register.filter(wording.counted)
+
+
+@register.filter
+def visible(text: Any) -> str:
+    """A model's text, with escapes for what a browser would hide, reorder or fail to decode."""
+    return _UNSHOWABLE.sub(lambda match: f"\\u{ord(match[0]):04x}", "" if text is None else str(text))
+
+
+@register.filter
+def moment(at: datetime | None) -> str:
+    return wording.moment(at, timezone.now(), timezone.get_current_timezone())
+
+
+@register.filter
+def kind_title(kind: str) -> str:
+    return CATALOGUE[Kind(kind)].title
+
+
+@register.filter
+def kind_tone(kind: str) -> str:
+    return "warn" if kind in WARNINGS else "bad"
+
+
+@register.filter
+def cause_title(cause: str) -> str:
+    return CAUSES.get(cause, cause)
+
+
+@register.filter
+def lookup(mapping: Any, key: Any) -> Any:
+    return mapping.get(key)
+
+
+@register.simple_tag(takes_context=True)
+def link(context: Any, page: str, *args: Any, **params: Any) -> str:
+    """A link to a page of this project that keeps the period and filters, where the page has any."""
+    if lens := context.get("lens"):
+        return lens.url(page, *args, **params)
+    return page_url(context["request"].project, page, *args, **params)
+
+
+@register.simple_tag(takes_context=True)
+def page(context: Any, name: str, *args: Any, **params: Any) -> str:
+    """A link to a page of this project, with nothing carried over."""
+    return page_url(context["request"].project, name, *args, **params)
+
+
+@register.inclusion_tag("parts/definition.html")
+def define(name: str) -> dict[str, Any]:
+    return {"metric": METRICS[name]}
+
+
+@register.simple_tag
+@cache
+def asset(path: str) -> str:
+    """A static file's address, which changes with its content so that browsers can keep it for good."""
+    return f"{static(path)}?v={xxhash.xxh3_64_hexdigest(Path(str(finders.find(path))).read_bytes())[:8]}"

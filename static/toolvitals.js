@@ -1,0 +1,67 @@
+// Small behaviours that every page has. Pages work without them, apart from charts and refreshing.
+
+const on = (type, selector, handle) =>
+  document.addEventListener(type, (event) => {
+    const element = event.target.closest?.(selector);
+    if (element) handle(element, event);
+  });
+
+on("click", "[data-copy]", async (button) => {
+  const source = document.getElementById(button.dataset.copy) ?? button.previousElementSibling;
+  const label = (button.dataset.label ??= button.textContent);
+  if (navigator.clipboard) {
+    await navigator.clipboard.writeText(source.textContent);
+    button.textContent = "Copied";
+  } else {
+    // Browsers offer the clipboard only to HTTPS and localhost.
+    source.hidden = false;
+    getSelection().selectAllChildren(source);
+    button.textContent = "Press Ctrl-C";
+  }
+  setTimeout(() => (button.textContent = label), 1500);
+});
+
+on("submit", "[data-confirm]", (form, event) => confirm(form.dataset.confirm) || event.preventDefault());
+
+// Keeps unused filters out of the address.
+document.addEventListener("formdata", ({ target, formData }) => {
+  if (!target.matches("[data-tidy]")) return;
+  for (const field of target.elements) {
+    if (field.value === (field.tagName === "SELECT" ? "*" : "")) formData.delete(field.name);
+  }
+}, true);
+
+function closeMenus(keep) {
+  for (const menu of document.querySelectorAll(".menu[open]")) menu.open = menu.contains(keep);
+}
+document.addEventListener("click", (event) => closeMenus(event.target));
+
+document.addEventListener("keydown", (event) => {
+  if (event.key === "Escape") closeMenus(null), hideMeaning();
+  if (event.altKey || event.ctrlKey || event.metaKey || event.target.matches("input, select, textarea")) return;
+  document.querySelector(`[aria-keyshortcuts~="${CSS.escape(event.key)}"]`)?.click();
+});
+
+// One fixed element, because a table that scrolls would clip a tooltip inside it.
+const tooltip = Object.assign(document.createElement("div"), { className: "tooltip", ariaHidden: "true" });
+function showMeaning(term) {
+  tooltip.textContent = term.dataset.meaning;
+  document.body.append(tooltip);
+  const box = term.getBoundingClientRect();
+  tooltip.style.left = "0";
+  tooltip.style.left = `${Math.max(8, Math.min(box.left, innerWidth - tooltip.offsetWidth - 8))}px`;
+  tooltip.style.top = `${box.bottom + 6}px`;
+}
+const hideMeaning = () => tooltip.remove();
+for (const type of ["mouseover", "focusin"]) on(type, "[data-meaning]", showMeaning);
+for (const type of ["mouseout", "focusout"]) on(type, "[data-meaning]", hideMeaning);
+document.addEventListener("scroll", hideMeaning, true);
+
+// A page that has stopped refreshing must not pass for a quiet night.
+on("htmx:beforeRequest", "[data-live]", (_, event) => document.hidden && event.preventDefault());
+on("htmx:beforeSwap", "[data-live]", (_, { detail }) => {
+  if (new URL(detail.xhr.responseURL).pathname !== location.pathname) location.reload();
+});
+for (const type of ["htmx:sendError", "htmx:responseError"]) {
+  on(type, "[data-live]", (live) => live.querySelector("[data-stale]")?.removeAttribute("hidden"));
+}
