@@ -6,6 +6,9 @@ from typing import Any
 from ingest.formats.values import decoded, encoded, identifier, mapping, mappings, position, string
 from ingest.record import Json
 
+# Stands for the line that closes a stream, which is not JSON.
+DONE: Json = {}
+
 _ENVELOPE = ("id", "model", "created", "system_fingerprint", "service_tier", "provider")
 _TEXT_FIELDS = ("reasoning_content", "reasoning", "refusal")
 _PARSES_PER_CALL = 50
@@ -20,10 +23,13 @@ class _Call:
     parses: int = 0
 
     def is_whole(self) -> bool:
-        if not self.fragments or not self.fragments[-1].rstrip().endswith("}") or self.parses > _PARSES_PER_CALL:
+        if not self.fragments or self.is_cut() or self.parses > _PARSES_PER_CALL:
             return False
         self.parses += 1
         return decoded("".join(self.fragments)) is not None
+
+    def is_cut(self) -> bool:
+        return bool(self.fragments) and not self.custom and not self.fragments[-1].rstrip().endswith("}")
 
     def extend(self, name: str, fragment: str) -> None:
         if name:  # A name may be repeated, may grow, or may come in pieces.
@@ -94,8 +100,11 @@ class _Choice:
             if call_id in self.by_id and not (name and self.by_id[call_id].is_whole()):
                 return self.by_id[call_id]
             # Others make up an id for every fragment.
-            midway = bool(call.fragments) and not fragment.lstrip().startswith("{") and name in ("", call.name)
-            return call if fragment and (midway or not name) and not call.is_whole() else None
+            midway = not fragment.lstrip().startswith("{") if call.fragments else not fragment.endswith("}")
+            return call if fragment and (not name or (midway and name == call.name)) and not call.is_whole() else None
+        last = self.calls[-1]
+        if call is not last and not (name or call_id) and call.is_whole() and not last.is_whole():
+            return last
         if name and call.name and (name != call.name or (fragment and not call.id)) and call.is_whole():
             return None
         return call
@@ -110,9 +119,13 @@ class _Choice:
             message["function_call"] = self.legacy.body()["function"]
         return {"index": index, "message": message, **self.ending}
 
-    def is_finished(self) -> bool:
-        """Some servers give no finish reason after their calls; whole arguments show that nothing was cut."""
-        return bool(self.ending["finish_reason"] or (self.calls and all(call.is_whole() for call in self.calls)))
+    def is_finished(self, *, closed: bool) -> bool:
+        """Some servers give no finish reason. Whole arguments, or a stream closed in good order, do as well."""
+        if self.ending["finish_reason"]:
+            return True
+        if closed:
+            return not any(call.is_cut() for call in self.calls)
+        return bool(self.calls) and all(call.is_whole() for call in self.calls)
 
 
 def _content(pieces: list[Any]) -> Any:
@@ -158,7 +171,6 @@ def assemble(chunks: list[Json]) -> tuple[Json, bool]:
                     choice.ending.update({key: entry[key] for key in keys if entry.get(key)})
         if usage:
             body["usage"] = usage
-        # A last chunk with usage and nothing else closes a stream as surely as a finish reason.
-        closed = bool(usage) and not said and bool(mapping(usage).get("completion_tokens"))
+        closed = chunk is DONE or (not said and bool(usage and mapping(usage).get("completion_tokens")))
     body["choices"] = [choices[index].body(index) for index in sorted(choices)]
-    return body, bool(choices) and (closed or all(choice.is_finished() for choice in choices.values()))
+    return body, bool(choices) and all(choice.is_finished(closed=closed) for choice in choices.values())

@@ -5,6 +5,7 @@ from typing import Any
 
 from ingest.exchange import Exchange, Fault
 from ingest.formats import recognise
+from ingest.formats.chat_stream import DONE
 from ingest.formats.errors import read_error
 from ingest.formats.recognise import Format
 from ingest.formats.toolsets import calls_are_strict
@@ -81,14 +82,14 @@ def _assemble(chunks: list[Any], *, abandoned: bool) -> Any:
     found = recognise.of_stream(events)
     error = next(filter(None, map(_error_in, events)), None)
     if found:
-        body, finished = found.assemble(events)
+        body, finished = found.assemble([*events, DONE] if chunks[-1] == "[DONE]" else events)
     elif error or not any(chunk and mapping(chunk).get("type") != "ping" and chunk != "[DONE]" for chunk in chunks):
         body, finished = {}, False
     else:
         return {"chunks": chunks}
     if error:
         body["error"] = error
-    elif not finished and not (chunks and chunks[-1] == "[DONE]" and body.get("choices")):
+    elif not finished:
         body[STREAM_ENDED] = "abandoned" if abandoned else "early"
     return body
 

@@ -1,13 +1,12 @@
 """OpenAI Responses."""
 
-from typing import Any
-
 from ingest.exchange import Call, Choice, Ending, Exchange, Turn, Usage
 from ingest.formats.chat import read_output_format, read_tool_choice, reported_cost
 from ingest.formats.content import result_text, role_of, spoken, unwrap_thinking
 from ingest.formats.errors import read_error
+from ingest.formats.responses_stream import assemble as assemble
 from ingest.formats.toolsets import openai_tools, toolset
-from ingest.formats.values import count, identifier, mapping, mappings, number, position, string
+from ingest.formats.values import count, identifier, mapping, mappings, number, string
 from ingest.record import Json
 
 NAME = "responses"
@@ -16,16 +15,6 @@ OWNER = "openai"
 _ENDINGS: dict[str, Ending] = {"max_output_tokens": "length", "max_tokens": "length", "content_filter": "refused"}
 _UNFINISHED = ("queued", "in_progress", "cancelled", "steered")
 _DECLARING_ITEMS = ("additional_tools", "tool_search_output")
-_LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed", "response.done", "response.cancelled")
-# The field that each kind of delta builds, and the type of the item and of the part that hold it.
-_DELTAS = {
-    "response.function_call_arguments": ("arguments", "function_call", ""),
-    "response.custom_tool_call_input": ("input", "custom_tool_call", ""),
-    "response.output_text": ("text", "message", "output_text"),
-    "response.refusal": ("refusal", "message", "refusal"),
-    "response.reasoning_text": ("text", "reasoning", "reasoning_text"),
-    "response.reasoning_summary_text": ("text", "reasoning", "reasoning_text"),
-}
 
 
 def read_request(request: Json, exchange: Exchange) -> None:
@@ -139,64 +128,3 @@ def _choice(items: list[Json], reason: str, exchange: Exchange) -> Choice:
     choice.text, choice.reasoning = "".join(texts), "\n".join(thoughts)
     choice.answer_start = sum(map(len, texts[:answer])) if answer else 0
     return unwrap_thinking(choice)
-
-
-def assemble(chunks: list[Json]) -> tuple[Json, bool]:
-    body: Json = {}
-    finished = False
-    for chunk in chunks:
-        if snapshot := mapping(chunk.get("response")):
-            body = snapshot
-        finished = finished or chunk.get("type") in _LAST_EVENTS
-    body = {"object": "response", **body}
-    if not (finished and body.get("output")):
-        body["output"] = _items(chunks)
-    if finished and body.get("status") in (None, "queued", "in_progress"):
-        body["status"] = "completed"
-    return body, finished
-
-
-def _items(chunks: list[Json]) -> list[Json]:
-    """The output from `output_item.done` events, and from deltas for the items that have none."""
-    items: dict[Any, Json] = {}
-    done: set[Any] = set()
-    keys: dict[Any, Any] = {}
-    pieces: dict[Any, dict[str, list[str]]] = {}
-    key: Any = 0
-    for chunk in chunks:
-        event, _, step = string(chunk.get("type")).rpartition(".")
-        item = mapping(chunk.get("item"))
-        item_id, index = identifier(item.get("id") or chunk.get("item_id")), position(chunk.get("output_index"))
-        if event == "response.output_item" and step == "added":
-            key = keys[item_id] = keys[index] = len(items)
-            items[key] = item
-        elif event == "response.output_item" or event in _DELTAS:
-            # Gateways get either the id or the index wrong, so go by whichever is known.
-            known = keys.get(item_id) if item_id else None
-            known = keys.get(index) if known is None else known
-            reopened = known is not None and known in done and item_id is not None and item_id not in keys
-            key = keys[item_id] = keys[index] = len(items) if known is None or reopened else known
-            if event == "response.output_item":
-                items[key] = item
-                done.add(key)
-                continue
-            field, item_type, _ = _DELTAS[event]
-            items.setdefault(key, {"type": item_type})
-            built = pieces.setdefault(key, {}).setdefault(event, [])
-            if step == "delta":
-                built.append(string(chunk.get("delta")))
-            elif whole := string(chunk.get(field)):
-                built[:] = [whole] if item_type != "message" or not chunk.get("content_index") else built
-    return [item if key in done else _with_deltas(item, pieces.get(key, {})) for key, item in items.items()]
-
-
-def _with_deltas(item: Json, pieces: dict[str, list[str]]) -> Json:
-    item = dict(item)
-    parts = []
-    for event, built in pieces.items():
-        field, _, part_type = _DELTAS[event]
-        if part_type:
-            parts.append({"type": part_type, field: "".join(built)})
-        else:
-            item[field] = "".join(built)
-    return item | {"content": parts} if parts else item

@@ -24,7 +24,10 @@ def toolset(definitions: Any, read_tools: ToolReader) -> Toolset | None:
         return known
     # Read from a copy: the toolset outlives this request, which its owner may go on to change.
     entries = mappings(decoded(text) or json.loads(text))
-    tools = {tool.name: tool for entry in entries for tool in read_tools(entry) if tool.name}
+    tools: dict[str, Tool] = {}
+    for tool in (tool for entry in entries for tool in read_tools(entry) if tool.name):
+        if tools.setdefault(tool.name, tool).schema != tool.schema:
+            tools[tool.name].schema = None  # Two namespaces share the name, and either schema could be the wrong one.
     if not tools:
         return None
     names = sorted(tools)

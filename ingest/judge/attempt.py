@@ -58,7 +58,9 @@ def _judge(record: Record, exchange: Exchange, policy: Policy, budget: RepairBud
 
 def _judge_fault(fault: Fault, reply: ReplyJudge) -> None:
     if fault.rejected is not None:
-        reply.choice(0, fault.rejected)
+        # In a stream, the rejected text has already come as deltas and is not quoted again.
+        streamed = reply.exchange.choices if not (fault.rejected.text or fault.rejected.calls) else ()
+        reply.choice(0, streamed[0] if streamed else fault.rejected)
         if any(finding.kind in FAILURES for finding in reply.findings):
             return
     kind = _KIND_OF_FAULT.get(fault.kind, Kind.PROVIDER_ERROR)

@@ -183,6 +183,7 @@ CAUSES_BY_KIND: dict[Kind, dict[str, str]] = {
         "anyOf": "Fits no alternative",
         "oneOf": "Fits several alternatives",
         "not": "Ruled out",
+        "schema": "Too intricate to pin down",
         "falseSchema": "No value is allowed",
     },
     Kind.BROKEN_HISTORY: {

@@ -27,6 +27,7 @@ _BREAKOUTS = (
     re.compile(r"\A[^'\n]*+'\)*+\s*+(?:;\s*+(?:drop|delete|update|insert|select|exec)|union)\s.*(?:--|#|/\*)", re.I),
     # A statement into which such a value was pasted, so that its own closing quote is now in the comment.
     re.compile(r"""[=(]\s*+'[^'\n]*+'\)*+\s*+(?:;[^'\n]{0,200}?)?(?:--|#)\s?'(?:[\s;)]|\Z)"""),
+    re.compile(r"=\s*+'[^'\n]*+'\)*+\s*+--\s*+AND\s++[\w.]++\s*+=\s*+'[^\n]*+\Z", re.IGNORECASE),
 )
 
 

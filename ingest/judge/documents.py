@@ -1,4 +1,4 @@
-"""One JSON document, a call's arguments or a requested answer: whether it parses, fits its schema, or could be saved."""
+"""One JSON document, a call's arguments or a requested answer: whether it parses, fits, or could be saved."""
 
 import re
 from typing import Any
@@ -10,7 +10,7 @@ from ingest.judge.catalogue import CAUSES
 from ingest.judge.coercion import NOT_COERCIBLE, coerce
 from ingest.judge.repair import RepairBudget, repair
 from ingest.judge.schemas import Violation, finding, violations
-from ingest.judge.syntax import Broken, TooDeep, excerpt, parse
+from ingest.judge.syntax import Broken, TooDeep, offending_token, parse
 from ingest.judge.validators import TooCostly, Validator
 from ingest.kinds import Kind
 from ingest.verdict import Finding, Repair
@@ -83,7 +83,7 @@ def findings_in(document: Document, offset: int = 0) -> list[Finding]:
         cause, position, text = document.value.cause, document.value.position, document.text
         message = f"{CAUSES[cause][0].lower()}{CAUSES[cause][1:]}, at character {offset + position}"
         start = offset + min(position, max(0, len(text) - 1))
-        got = excerpt(text, position) or None
+        got = offending_token(text, document.value)
         return [Finding(Kind.MALFORMED_JSON, message, cause=cause, got=got, span=(start, start + 1))]
     # Show each distinct fault before any repeat of one in a further item, so that the cap hides no kind.
     first: dict[Any, Violation] = {}

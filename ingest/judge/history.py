@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from ingest.exchange import Call, Exchange, Turn
 from ingest.formats.values import decoded, mapping, string
 from ingest.judge.withheld import same_arguments
-from ingest.judge.wording import render, shorten
+from ingest.judge.wording import NAME_LENGTH, render, shorten
 from ingest.kinds import Kind
 from ingest.verdict import Finding
 
@@ -57,10 +57,11 @@ def _take(waiting: dict[str, list[Call]], result: Turn) -> Call | None:
     """The call that a result answers: by id, else by name, else the next one that has no id to go by."""
     key = result.call_id or result.tool
     if key not in waiting:
-        key = next(reversed(waiting), None) if not result.tool or result.tool not in waiting else result.tool
-        by_id = key is not None and waiting[key][-1].needs_id and waiting[key][-1].id
-        if key is None or by_id or (result.tool and result.tool != key):
-            return None
+        key = result.tool or next(reversed(waiting), None)
+    if key is None or key not in waiting:
+        return None
+    if key != result.call_id and waiting[key][-1].needs_id and waiting[key][-1].id:
+        return None
     call = waiting[key].pop()
     if not waiting[key]:
         del waiting[key]
@@ -73,7 +74,7 @@ def _add(broken: dict[str, Finding], cause: str, message: str, tool: str | None)
 
 
 def _short(tool: str | None) -> str | None:
-    return shorten(tool) if tool else None
+    return shorten(tool, NAME_LENGTH) if tool else None
 
 
 def _error_in(result: Turn) -> str | None:

@@ -18,6 +18,10 @@ MAX_NODES = 20_000
 MAX_DEFINITIONS = 1_000
 # How many schemas may wrap one another, through references and combinators, around a single value.
 MAX_WRAPPING = 32
+# How many references may be followed for a single value, counting each way of reaching them.
+MAX_FAN_OUT = 500
+# Beside a combinator, each `unevaluated…` keyword can double the validator's work, and no meter reaches it.
+MAX_UNEVALUATED = 6
 
 _ASSERTIONS = frozenset(
     {
@@ -36,7 +40,9 @@ class UnusableSchema(ValueError):
 
 class Normalised:
     def __init__(self, schema: Any) -> None:
-        self.nodes = 0
+        self._count = 0
+        # A measure of how many errors one value can cause, and of how large they are.
+        self.weight = 0
         self.definitions: dict[str, Any] = {}
         # The keyword and branches of each union, which errors refer to by position.
         self.unions: list[tuple[str, list[Any]]] = []
@@ -45,9 +51,11 @@ class Normalised:
         self._targets: list[Any] = [schema]
         self._numbers = {id(schema): 0}
         self._anchors: dict[str, Any] | None = None
-        self._wraps: list[dict[int, int]] = []
+        self._unevaluated = 0
+        # For each definition, those that it applies to the same value, and under how many wrappers.
+        self._wraps: list[list[tuple[int, int]]] = []
         for number, target in enumerate(self._targets):  # The list grows as references are met.
-            self._wraps.append({})
+            self._wraps.append([])
             self.definitions[str(number)] = self._node(target, 0, 0)
         self._check_wrapping()
         self.root = self.definitions["0"]
@@ -58,8 +66,8 @@ class Normalised:
 
     def _node(self, schema: Any, depth: int, wrapping: int | None) -> Any:
         """`wrapping` counts the schemas around this one in its definition, and is None once a part is entered."""
-        self.nodes += 1
-        if depth > MAX_DEPTH or self.nodes > MAX_NODES:
+        self._count += 1
+        if depth > MAX_DEPTH or self._count > MAX_NODES:
             raise UnusableSchema(f"it is over {MAX_DEPTH} levels deep or has over {MAX_NODES:,} parts")
         if type(schema) is bool:
             return schema
@@ -72,6 +80,7 @@ class Normalised:
         for key, value in schema.items():
             if key == "const" or (key in _ASSERTIONS and value is not None):
                 node[key] = _lower_case(value) if key == "type" else value
+                self.weight += len(value) if type(value) is list else 1
             elif value is None:
                 continue
             elif key in ("properties", "patternProperties", "dependentSchemas"):
@@ -89,11 +98,20 @@ class Normalised:
                 also.append(self._union(key, self._nodes(key, value, depth, inside)))
             elif key == "$ref":
                 also.append(self._reference(value, inside))
+        self._simplify_unevaluated(node, combined=bool(also) or "if" in node or "dependentSchemas" in node)
         if node.get("additionalProperties") is False:
             node.setdefault("properties", {})  # Without it, the validator does not name the unexpected keys.
         if also:
             node["allOf"] = also
         return self._union("anyOf", [node, {"type": "null"}]) if schema.get("nullable") is True else node
+
+    def _simplify_unevaluated(self, node: Json, *, combined: bool) -> None:
+        for key, plain in (("unevaluatedProperties", "additionalProperties"), ("unevaluatedItems", "items")):
+            if key in node and not combined and "contains" not in node:
+                node.setdefault(plain, node.pop(key))
+            self._unevaluated += key in node
+        if self._unevaluated > MAX_UNEVALUATED:
+            raise UnusableSchema(f"it has over {MAX_UNEVALUATED} unevaluated keywords beside combinators")
 
     def _nodes(self, key: str, schemas: Any, depth: int, wrapping: int | None) -> list[Any]:
         if type(schemas) is not list or not schemas:
@@ -112,7 +130,7 @@ class Normalised:
             if number > MAX_DEFINITIONS:
                 raise UnusableSchema(f"it refers to over {MAX_DEFINITIONS:,} definitions")
         if wrapping is not None:
-            self._wraps[-1][number] = max(wrapping, self._wraps[-1].get(number, 0))
+            self._wraps[-1].append((number, wrapping))
         self.has_references = True
         link = {"$ref": f"#/$defs/{number}"}
         # Only references that lead to references can multiply the work.
@@ -137,15 +155,14 @@ class Normalised:
 
     def _check_wrapping(self) -> None:
         @cache
-        def deepest(number: int, allowed: int) -> None:
+        def fan_out(number: int, allowed: int) -> int:
             if allowed < 0:
                 raise UnusableSchema(f"its references go round in a circle, or over {MAX_WRAPPING} deep")
-            for inner, wrapping in self._wraps[number].items():
-                deepest(inner, allowed - wrapping)
+            return sum(1 + fan_out(inner, allowed - wrapping) for inner, wrapping in self._wraps[number])
 
         for number, wraps in enumerate(self._wraps):
-            if wraps:
-                deepest(number, MAX_WRAPPING)
+            if wraps and fan_out(number, MAX_WRAPPING) > MAX_FAN_OUT:
+                raise UnusableSchema(f"its references apply over {MAX_FAN_OUT} definitions to one value")
 
 
 def _lower_case(types: Any) -> Any:

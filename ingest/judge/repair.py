@@ -1,5 +1,6 @@
 """Syntax repair with json-repair, kept only where nothing was lost or made up."""
 
+import json
 import re
 from typing import Any
 
@@ -7,18 +8,20 @@ from json_repair.json_parser import JSONParser
 
 from ingest.judge.syntax import STRING, Broken
 
-MAX_LENGTH = 200_000
+MAX_LENGTH = 100_000
 # Work is counted in the parser's steps, not in time, so the answer is the same on any machine and under any load.
-_STEPS_PER_TEXT = 3_000
-_STEPS_PER_CHARACTER = 30
-_SPARE_STEPS_PER_TEXT = 200_000
-_SPARE_STEPS_PER_BATCH = 2_000_000
+# Ordinary text takes two to four steps a character.
+_STEPS_PER_TEXT = 1_000
+_STEPS_PER_CHARACTER = 6
+_SPARE_STEPS_PER_TEXT = 30_000
+_SPARE_STEPS_PER_BATCH = 400_000
 
 _QUOTED_OR_COMMENT = re.compile(
     rf"({STRING}|(?<!\w)'(?:[^'\\]++|\\.)*+'?)|//[^\n]*+|/\*(?:.*?\*/|.*+)|#[^\n]*+", re.DOTALL
 )
 _HOLE = re.compile(r":\s*+[,}\]]|\.\.\.|…|\b(?:NaN|nan|Infinity|inf|undefined)\b")
 _WHOLE_VALUE_AT_END = re.compile(r'(?::\s*+(?:""|true|false|null)|[}\]])\Z')
+_CLOSED = re.compile(r'(?:["\d]|true|false|null)[\s\]]*+\}[\s}\]]*+\Z')
 _ESCAPE = re.compile(r"\\(?:u[0-9a-fA-F]{4}|.)", re.DOTALL)
 _WORD = re.compile(r"(-?\d++(?:\.\d++)?(?:[eE][+-]?\d++)?)|[^\W\d_]++")
 
@@ -70,12 +73,14 @@ def repair(text: str, broken: Broken, budget: RepairBudget) -> Any:
     if len(text) > MAX_LENGTH or broken.cause in ("not_json", "non_finite_number"):
         return None
     body = _body(text, broken)
-    if _has_lost_data(body):
+    if _has_lost_data(body, broken):
         return None
     value = _parse(text, budget)
     try:
+        if "\\ud" in text or "\\uD" in text:  # The library leaves the halves of a surrogate pair apart.
+            value = json.loads(json.dumps(value))
         return value if type(value) in (dict, list) and _keeps_every_word(body, value) else None
-    except RecursionError:
+    except (ValueError, RecursionError):
         return None
 
 
@@ -94,7 +99,7 @@ def _parse(text: str, budget: RepairBudget) -> Any:
 def _body(text: str, broken: Broken) -> str:
     """The text without the prose or fence around it."""
     start = text.find("{")
-    if 0 <= (bracket := text.find("[")) and (start < 0 or (bracket < start and not text[bracket + 1 : start].strip())):
+    if (bracket := text.find("[")) >= 0 and (start < 0 or (bracket < start and not text[bracket + 1 : start].strip())):
         start = bracket
     end = max(text.rfind("}"), text.rfind("]")) + 1
     if start < 0 or '":' in text[:start] or (text.lstrip().startswith("[") and "]" not in text[:start]):
@@ -102,12 +107,14 @@ def _body(text: str, broken: Broken) -> str:
     return text[start:] if broken.cause == "cut_off" or end <= start or '":' in text[end:] else text[start:end]
 
 
-def _has_lost_data(body: str) -> bool:
+def _has_lost_data(body: str, broken: Broken) -> bool:
     """A value is missing, or the text stops where more of a value or a list could have followed."""
     skeleton = _QUOTED_OR_COMMENT.sub(_emptied, body).rstrip("` \t\r\n")
     if _HOLE.search(skeleton) or skeleton.count("[") > skeleton.count("]"):
         return True
-    return not _WHOLE_VALUE_AT_END.search(skeleton[-40:]) and not body.rstrip().endswith(("}", "]"))
+    # A stray quote throws the skeleton out of step, and then only the text itself shows that it was closed.
+    closed = broken.cause == "unescaped_character" and _CLOSED.search(body[-40:])
+    return not (closed or _WHOLE_VALUE_AT_END.search(skeleton[-40:]))
 
 
 def _emptied(found: re.Match[str]) -> str:

@@ -8,10 +8,10 @@ from ingest.formats.values import encoded
 from ingest.judge import cautions, validators
 from ingest.judge.documents import MAX_FINDINGS, Document, examine, findings_in
 from ingest.judge.history import is_loop
+from ingest.judge.leaks import leaked_calls
 from ingest.judge.syntax import Broken, document_span
-from ingest.judge.text_calls import text_calls
 from ingest.judge.validators import Validator
-from ingest.judge.wording import MESSAGE_LENGTH, alternatives, nearest, render, shorten
+from ingest.judge.wording import MESSAGE_LENGTH, NAME_LENGTH, alternatives, nearest, render, shorten
 from ingest.kinds import Kind
 from ingest.record import Json
 from ingest.verdict import Finding, Policy
@@ -36,7 +36,7 @@ class ReplyJudge:
 
     def add(self, finding: Finding, call: int | None = None, tool: str | None = None) -> None:
         finding.choice, finding.call = self.index, call
-        finding.tool = None if tool is None else shorten(tool)
+        finding.tool = None if tool is None else shorten(tool, NAME_LENGTH)
         self.findings.append(finding)
 
     def choice(self, index: int, choice: Choice) -> None:
@@ -120,7 +120,7 @@ class ReplyJudge:
 
     def _usable(self, found: Validator | str, tool: Tool | None) -> Validator | None:
         if isinstance(found, str):
-            self.notes.append(f"{_schema_of(tool and tool.name)} cannot be used: {found}.")
+            self.notes.append(f"{_schema_of(tool.name if tool else None)} cannot be used: {found}.")
             return None
         return found
 
@@ -144,7 +144,10 @@ class ReplyJudge:
                 self.call_attempt = True
                 self._report(answer, None, None, offset)
                 return False
-        if self.exchange.toolset and self._leaks(choice, spoke=spoke):
+        leaks = self.exchange.toolset and leaked_calls(choice, self.exchange.toolset, self.exchange.turns, spoke=spoke)
+        if leaks:
+            for leak in leaks:
+                self.add(leak, None, leak.tool)
             self.call_attempt = True
             return True
         if answer and not (self.exchange.must_call and not choice.calls and self.exchange.toolset):
@@ -171,26 +174,6 @@ class ReplyJudge:
             first, last = document_span(text)
             return examine(text[first:last], validator, needs_object=False), start + first
         return document, start
-
-    def _leaks(self, choice: Choice, *, spoke: bool) -> bool:
-        toolset = self.exchange.toolset
-        assert toolset is not None
-        found = False
-        for text, place in ((choice.text, "text"), (choice.reasoning, "reasoning")):
-            for written in text_calls(text, toolset) if text else ():
-                # Beside a real call or a real answer, only a call format is more than a plan.
-                planning = choice.calls or (spoke and place == "reasoning")
-                if (planning and not written.marked_up) or any(call.name == written.tool for call in choice.calls):
-                    continue
-                if place == "reasoning" and spoke and _was_just_called(written.tool, self.exchange):
-                    continue
-                span = written.span if place == "text" else None
-                message = f"the call is written in the reply's {place}, so the app never ran it"
-                self.add(Finding(Kind.CALL_IN_TEXT, message, cause=f"in_{place}", span=span), None, written.tool)
-                found = True
-            if found:
-                break
-        return found
 
     def _truncation(self, choice: Choice, faulty: Sequence[tuple[Any, ...]], *, empty: bool) -> None:
         exchange = self.exchange
@@ -224,11 +207,6 @@ def _bad_id(call_id: str | None) -> Finding:
     if call_id is None:
         return Finding(Kind.BAD_CALL_ID, "the call has no id", cause="missing_id")
     return Finding(Kind.BAD_CALL_ID, "another call in the reply has this id", cause="repeated_id", got=render(call_id))
-
-
-def _was_just_called(tool: str, exchange: Exchange) -> bool:
-    last = next((turn for turn in reversed(exchange.turns) if turn.role == "assistant"), None)
-    return last is not None and any(call.name == tool for call in last.calls)
 
 
 def _schema_of(tool: str | None) -> str:

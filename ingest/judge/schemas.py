@@ -16,6 +16,7 @@ Location = tuple[str | int, ...]
 _SHOWN_OPTIONS = 8
 _KEPT_OPTIONS = 50
 _EXPLAINED_UNIONS = 200
+_COMPARED_BRANCHES = 100
 _EXPECTATIONS = {
     "minimum": "at least {}",
     "maximum": "at most {}",
@@ -34,6 +35,7 @@ _EXPECTATIONS = {
     "propertyNames": "other property names",
     "not": "a value that the schema does not rule out",
     "oneOf": "a match for exactly one alternative",
+    "schema": "a value that fits the schema",
     "anyOf": "a match for one of the alternatives",
 }
 
@@ -59,7 +61,7 @@ def violations(validator: Validator, value: Any, size: int) -> list[Violation]:
         elif (unions := unions + 1) <= _EXPLAINED_UNIONS:
             pending += _in_union(validator, violation, size)[::-1]
     if not found:
-        return [Violation("anyOf", (), value)]
+        return [Violation("schema", (), value)]
     # A value of the wrong type breaks its enum too, which tells nothing more.
     mistyped = {violation.location for violation in found if violation.keyword == "type"}
     return [violation for violation in found if violation.keyword == "type" or violation.location not in mistyped]
@@ -72,9 +74,8 @@ def _direct(validator: Validator, node: Any, value: Any, base: Location, size: i
         keyword, facts = kind.name, kind.as_dict()
         location = base
         for step in steps:
-            # The validator reports a key made of digits as a number.
-            step = int(step) if type(part) is list else str(step)
-            part, location = part[step] if type(part) is list else part.get(step), (*location, step)
+            key = step if type(part) is list or step in part else _key_of_digits(part, step)
+            part, location = part[key], (*location, key)
         wanted: Any = next(iter(facts.values()), None)
         if keyword == "required":
             found.append(Violation(keyword, (*location, wanted), None))
@@ -94,10 +95,18 @@ def _direct(validator: Validator, node: Any, value: Any, base: Location, size: i
     return found
 
 
+def _key_of_digits(holder: dict[str, Any], step: str | int) -> str:
+    """The validator reports such a key as a number."""
+    written = str(step)
+    return written if written in holder else next(key for key in holder if key.lstrip("+0") == written.lstrip("0"))
+
+
 def _in_union(validator: Validator, union: Violation, size: int) -> list[Violation]:
     """The violations of the branch that the value comes closest to."""
     keyword, branches = validator.schema.unions[union.wanted]
     here = union.location
+    if len(branches) > _COMPARED_BRANCHES:
+        return [Violation("anyOf", here, union.value)]
     tried = [_in_branch(validator, branch, union, size) for branch in branches]
     if not all(tried):
         return [Violation(keyword, here, union.value)]

@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from ingest.judge.wording import shorten
+from ingest.judge.wording import render, shorten
 
 
 class Broken(msgspec.Struct, gc=False):
@@ -41,6 +41,7 @@ STRING = r'"(?:[^"\\]++|\\.)*+"?'
 _STRINGS = re.compile(STRING, re.DOTALL)
 _CONSTANT = re.compile(rf"{STRING}|(NaN|-?Infinity)", re.DOTALL)
 _UNFINISHED_TOKEN = re.compile(r"(?:t|tr|tru|f|fa|fal|fals|n|nu|nul|-|\.|[eE][+-]?|\\?u[0-9a-fA-F]{0,4})\s*")
+_WORD = re.compile(r"[\w@.+-]+")
 _FENCED = re.compile(r"```[\w-]*+\s*+(?=[{\[])")
 _DOCUMENT_START = re.compile(r"""(?:\[\s*+)?\{\s*+(?:["'“}]|//|/\*|\w++\s*+:|\Z)""")
 _CONTINUATION = re.compile(r'\s*+(?:[}\]]|,?\s*+"[^"\n]*+"\s*+:)')
@@ -85,10 +86,13 @@ def document_span(text: str) -> tuple[int, int]:
     return start, len(text) if another or glued or _CONTINUATION.match(text, end) else end
 
 
-def excerpt(text: str, position: int) -> str:
-    """The text from the start of the word at the fault."""
-    start = max(text.rfind(mark, 0, position) for mark in '"\n{[,') + 1
-    return shorten(text[start : position + 200].strip(), 40)
+def offending_token(text: str, broken: Broken) -> str | None:
+    """The word or character at the fault, where that says something and is not part of a value."""
+    if broken.cause in ("python_literal", "non_finite_number", "unquoted_key"):
+        word = _WORD.match(text, broken.position)
+        return shorten(word[0]) if word else None
+    character = text[broken.position : broken.position + 1]
+    return render(character) if character and not character.isalnum() else None
 
 
 def _cause(text: str, error: json.JSONDecodeError) -> str:

@@ -9,71 +9,13 @@ import msgspec
 
 from ingest.exchange import Tool, Toolset
 from ingest.formats.values import mapping
+from ingest.judge import call_syntax as syntax
 
-_WINDOW = 160
-_ARGUMENTS_WINDOW = 2_000
-_MENTIONS_PER_TEXT = 400
+_NEAR = 160
+_FAR = 2_000
+_MENTIONS_PER_TEXT = 200
 _MANY_TOOLS = 100
 
-_Q = r"""\\?["'`]?"""
-_PREFIX = r"(?:(?:functions?|default_api|tools?)[.:/])?"
-_CALLING = r"(?:tool|func|invoke|call|action|mcp|command|execute|工具|函数)"
-_ARGUMENTS_KEY = r"(?:(?:tool|action|function)[_ ]?)?(?:arguments?|args|kwargs|parameters?|params|inputs?|参数)"
-_FLAGS = re.IGNORECASE | re.DOTALL
-
-# What stands before the name.
-_NAME_KEY = re.compile(
-    rf"(?<![a-z])(?:name|tool(?:_?name)?|function(?:_?name)?|action|call|recipient|method|command|use|type|工具)"
-    rf"(?P<quote>{_Q})\**\s*(?::|=>?|：)\**\s*{_Q}{_PREFIX}\Z",
-    _FLAGS,
-)
-_ATTRIBUTE = re.compile(
-    rf"(?:[<\[](?:[^<>\n]*?|\|\w+\|>[^<>\n]*?){_CALLING}[^<>\n]*?|\binvoke name)\s*[=:]\s*{_Q}{_PREFIX}\Z", _FLAGS
-)
-_RECIPIENT = re.compile(rf"(?:(?<![a-z_])to\s?=|\bfunction=)\s?{_Q}{_PREFIX}\Z", _FLAGS)
-_OPENER = re.compile(
-    rf"(?P<token><[^<>\n/]*[|｜][^<>\n]*>|<(?!/)[^<>\n]*{_CALLING}[^<>\n]*>|\[(?-i:[A-Z_]*(?:TOOL|CALL|FUNC)[A-Z_]*)\]"
-    rf"|✿FUNCTION✿:?|```{_CALLING}\w*|<(?:function|invoke|tool_?call)\s)"
-    rf"\s*(?:<\w*name>\s*)?(?:call:|function\s*)?[\[\"']?{_PREFIX}\Z",
-    _FLAGS,
-)
-_CALL_MARKER = re.compile(r"(?:[<\[|｜]|```)\W{0,3}(?:\w+:)?(?:tool|function)[_▁ -]?(?:call|use|request)", _FLAGS)
-_RESULT_TAG = re.compile(r"[<\[][^<>\[\n]*(?:result|response|output)[^<>\[\n]*[>\]]?\s*\S*\Z", _FLAGS)
-_ILLUSTRATION = re.compile(
-    r"(?:\bfor (?:example|instance)|\bexamples?\b|\be\.g\.|\bwould (?:look|be|call|use|send|write)|\blooks? like"
-    r"|\byou(?: can| could| would| should| might|'d) (?:call|use|write|invoke|send|run)|\bsuch as|\bsignature|\busage:"
-    r"|\bI(?: have|'ve)?(?: already| just)? (?:called|ran|used|tried|invoked)|例如|示例)"
-    r"(?:[^.!?]|[.!?]\S)*\Z|\b(?:def|function|fn|func)\s\Z",
-    _FLAGS,
-)
-
-# What follows it.
-_STRIPPED_TOKEN = re.compile(r"(?:json|commentary|code|analysis)\b")
-_PROSE = re.compile(r"""["'`]?[.,;!?]?(?:\s+(?!json\b|code\b)[a-zA-Z']+(?![\w=:(])|\s*[(（][^=)]*\))""")
-_ARGUMENTS = re.compile(
-    rf"(?<![a-z])(?P<key>{_ARGUMENTS_KEY})(?P<quote>{_Q})\**\s*(?::|=>?|：|>)\**\s*(?:```\w*\s*)?", _FLAGS
-)
-_FIRST_KEY = re.compile(rf"{_Q}\{{\s*{_Q}([\w-]*)")
-_DEFINED = re.compile(
-    r"""\{\s*(?:["']type["']\s*:\s*["']object["']\s*(?:\}|,\s*["'](?:required|additionalProperties|description)"""
-    r"""|,\s*["']properties["']\s*:\s*\{\s*(?:\}|["'][^"']*["']\s*:\s*\{))"""
-    r"""|["']properties["']\s*:\s*\{\s*(?:\}|["'][^"']*["']\s*:\s*\{)|["']\$schema"""
-    r"""|["'][\w-]+["']\s*:\s*(?:\{\s*["']type["']\s*:\s*)?["'](?:string|integer|number|boolean)\b)""",
-    _FLAGS,
-)
-_DESCRIPTION = re.compile(r"""["']?\s*(?:</\w+>)?[,>]?\s*["'<]?description["']?\s*[:=>]""", _FLAGS)
-_KEYWORD_CALL = re.compile(
-    r"\(\s*(?:\*\*)?(?:(?P<key>\w+)\s*(?:=(?!=)|:(?=\s*[\"'\d\[{]))\s*(?P<value>.{0,8})|\{)", _FLAGS
-)
-_POSITIONAL_CALL = re.compile(r"""\((?:\s*["'\d][^\n]*)?\)[\s\]);]*(?:\n|<|\Z)""")
-_TYPE_NAME = re.compile(r"(?:str(?:ing)?|int(?:eger)?|float|number|bool(?:ean)?)\b|\.\.\.|…")
-_OBJECT = re.compile(
-    r"(?P<gap>[\"'`*\]]*\s*(?:json|code|commentary)?[:：,]?\s*(?:with (?:the )?(?:arguments|args|parameters|input):?\s*)?"
-    r"(?:```\w*\s*)?)\{"
-)
-_MARKED = re.compile(r"\[ARGS\]|\[CALL_ID\]|(?::\d+)?\s*<[|｜]|\s*<(?:arg_key|parameter[ =])|:\d+\s*\{|\s*✿ARGS")
-_OWN_TAG = re.compile(r"\s*/>|>\s*(?:</[\w.-]+>|\{|<(?P<child>[\w-]+))|\s+(?P<attribute>[\w-]+)=")
-_YAML_VALUE = re.compile(r"(?P<key>[\w-]+):[ \t]*(?P<value>\S+)")
 _WORD = re.compile(r"\w+", re.ASCII)
 _decode_prefix = JSONDecoder(strict=False).raw_decode
 
@@ -85,8 +27,16 @@ class TextCall(msgspec.Struct, gc=False):
     marked_up: bool
 
 
+class _Mention(msgspec.Struct, gc=False):
+    text: str
+    start: int
+    before: str
+    after: str
+    parameters: dict[str, Any]
+
+
 def text_calls(text: str, toolset: Toolset) -> Iterator[TextCall]:
-    """The first call to each tool, marked up if any is."""
+    """One call for each tool that has any: the first that is marked up, else the first."""
     names = list(toolset.tools)
     if len(names) > _MANY_TOOLS:
         words = set(_WORD.findall(text))
@@ -96,19 +46,17 @@ def text_calls(text: str, toolset: Toolset) -> Iterator[TextCall]:
         if name not in text:
             continue
         best = None
-        for start in _mentions(text, name):
-            if (allowed := allowed - 1) < 0:
+        for start in _places(text, name):
+            if (allowed := allowed - 1) < 0 or (best and best.marked_up):
                 break
             marked_up = _is_call(text, start, toolset.tools[name])
             if marked_up or (marked_up is not None and best is None):
                 best = TextCall(name, (start, start + len(name)), marked_up)
-            if marked_up:
-                break
         if best:
             yield best
 
 
-def _mentions(text: str, name: str) -> Iterator[int]:
+def _places(text: str, name: str) -> Iterator[int]:
     """Where the name stands whole, and not merely as a word within a sentence."""
     start = text.find(name)
     while start >= 0:
@@ -116,9 +64,8 @@ def _mentions(text: str, name: str) -> Iterator[int]:
         previous, following = text[start - 1 : start], text[end : end + 1]
         # With special tokens stripped, the words around them are glued to the name.
         starts = not _is_name_part(previous) or text.endswith(("function", "\\n"), 0, start)
-        ends = not _is_name_part(following) or _STRIPPED_TOKEN.match(text, end)
-        in_sentence = previous == " " and text[start - 2 : start - 1].isalpha() and _is_plain_word(text, end)
-        if starts and ends and not in_sentence:
+        ends = not _is_name_part(following) or syntax.STRIPPED_TOKEN.match(text, end)
+        if starts and ends and not (previous in ("", " ") and _is_in_sentence(text, end)):
             yield start
         start = text.find(name, end)
 
@@ -127,122 +74,124 @@ def _is_name_part(character: str) -> bool:
     return character in ("_", "-") or (character.isascii() and character.isalnum())
 
 
-def _is_plain_word(text: str, end: int) -> bool:
-    return _PROSE.match(text, end, end + _WINDOW) is not None and not text.startswith((" with ", "("), end)
+def _is_in_sentence(text: str, end: int) -> bool:
+    return not text.startswith((" with ", "(", "\n"), end) and syntax.PROSE.match(text, end, end + _NEAR) is not None
 
 
 def _is_call(text: str, start: int, tool: Tool) -> bool | None:
     """True for a call in a call format, False for a bare one, None for a mention."""
     end = start + len(tool.name)
-    before, after = text[max(0, start - _WINDOW) : start], text[end : end + _ARGUMENTS_WINDOW]
-    if _RESULT_TAG.search(before):
+    parameters = mapping(mapping(tool.schema).get("properties"))
+    mention = _Mention(text, start, text[max(0, start - _NEAR) : start], text[end : end + _FAR], parameters)
+    marked_up = _is_beside_arguments(mention, tool.name) or _is_in_markup(mention)
+    if not (marked_up or _is_applied(mention)) or _is_talked_about(mention):
         return None
-    found: bool | None = True
-    if not (_in_markup(before, after, tool) or _beside_arguments(text, start, before, after, tool)):
-        found = False if _is_applied(before, after, tool) else None
-    return None if found is None or _is_illustration(text, start, before) else found
+    return marked_up
 
 
-def _is_illustration(text: str, start: int, before: str) -> bool:
-    if _ILLUSTRATION.search(before):
+def _is_talked_about(mention: _Mention) -> bool:
+    before = mention.before
+    if syntax.RESULT_TAG.search(before) or syntax.REPORTED.search(before[-40:]) or syntax.OUTCOME.match(mention.after):
         return True
-    # Inline code in mid-sentence.
-    line, rest = before.rpartition("\n")[2], text[start : start + _ARGUMENTS_WINDOW].partition("\n")[0]
-    return line.count("`") % 2 == 1 and "```" not in line and len(rest.partition("`")[2].split()) > 1
+    line, rest = before.rpartition("\n")[2], mention.after.partition("\n")[0]
+    if line.count("`") % 2 == 1 and "```" not in line and "`" in rest:  # Inline code in mid-sentence.
+        code, _, prose = rest.partition("`")
+        if code and len(prose.split()) > 1:
+            return True
+    # An example is introduced in its own paragraph, or in the one before its code block.
+    earlier = mention.text[max(0, mention.start - _FAR) : mention.start]
+    if earlier.count("```") % 2:
+        earlier = earlier.rpartition("```")[0].rstrip()
+    return syntax.EXAMPLE.search(earlier[-_NEAR:].rpartition("\n\n")[2]) is not None
 
 
-def _in_markup(before: str, after: str, tool: Tool) -> bool:
-    if _MARKED.match(after) and not after.lstrip().startswith(("<|im_end", "<|end", "<|eot", "<｜end", "<|return")):
+def _is_in_markup(mention: _Mention) -> bool:
+    before, after = mention.before, mention.after
+    if syntax.MARKED.match(after):
         return True
-    if before.endswith(("<", "<tool:", "<function:", "<functions.")) and (tag := _OWN_TAG.match(after)):
+    if syntax.OWN_TAG_START.search(before[-30:]) and (tag := syntax.OWN_TAG.match(after)):
         inner = tag["child"] or tag["attribute"]
-        return inner is None or inner in _properties(tool) or re.fullmatch(_ARGUMENTS_KEY, inner) is not None
-    if _DESCRIPTION.match(after) and "description" not in _properties(tool):
+        return inner is None or inner in mention.parameters or syntax.ARGUMENTS_WORD.fullmatch(inner) is not None
+    if syntax.DESCRIPTION.match(after) and "description" not in mention.parameters:
         return False
-    if "=" in before[-24:] and _RECIPIENT.search(before[-40:]):
+    if syntax.ATTRIBUTE.search(before):
         return True
-    if "<" not in before and "[" not in before and "`" not in before and "✿" not in before and "=" not in before:
-        return False
-    if _ATTRIBUTE.search(before) and "{" not in before.rpartition("<")[2]:
-        return True
-    return _OPENER.search(before) is not None and (after[:1] in ("(", "\n") or not _PROSE.match(after))
+    return syntax.OPENER.search(before) is not None and (after[:1] in ("(", "\n") or not syntax.PROSE.match(after))
 
 
-def _beside_arguments(text: str, start: int, before: str, after: str, tool: Tool) -> bool:
+def _is_beside_arguments(mention: _Mention, name: str) -> bool:
     """The name is the value of a name key, and an arguments key stands next to it."""
-    if not (_NAME_KEY.search(before[-50:]) or before.endswith("name>")):
+    before, after = mention.before, mention.after
+    if not syntax.NAME_KEY.search(before[-50:]):
         return False
-    described = _DESCRIPTION.match(after) is not None
-    following = _ARGUMENTS.search(after, 0, _ARGUMENTS_WINDOW if described else _WINDOW)
+    described = syntax.DESCRIPTION.match(after) is not None
+    following = syntax.ARGUMENTS_KEY.search(after, 0, _FAR if described else _NEAR)
     if following and "}" not in after[: following.start()]:
         if described and following["key"].lower().startswith("param"):
             return False
-        return _holds_values(after[following.end() :], following, tool)
-    earlier = text[max(0, start - _ARGUMENTS_WINDOW) : start]
-    if not described and re.search(r"""\}\\?["']?\s*,[^{}]*\Z""", before):
-        for key in _ARGUMENTS.finditer(earlier):
-            if key["quote"] and _holds_values(earlier[key.end() :], key, tool):
-                return True
-    if _CALL_MARKER.search(before):
-        return not described
-    return _is_flat_call(text, tool)
-
-
-def _holds_values(value: str, key: re.Match[str], tool: Tool) -> bool:
-    """Arguments, as against a list or a schema that describes them."""
-    if _DEFINED.match(value):
+        return _holds_values(after[following.end() :], following, mention)
+    if described:
         return False
-    if _FIRST_KEY.match(value) or not value:
-        return True
+    if syntax.AFTER_OBJECT.search(before):
+        earlier = mention.text[max(0, mention.start - _FAR) : mention.start]
+        keys = [key for key in syntax.ARGUMENTS_KEY.finditer(earlier) if key["quote"]]
+        if keys:
+            return _holds_values(earlier[keys[-1].end() :], keys[-1], mention)
+    return syntax.CALL_MARKER.search(before) is not None or _is_flat_call(mention, name)
+
+
+def _holds_values(value: str, key: re.Match[str], mention: _Mention) -> bool:
+    """Arguments, as against a list or a schema that describes them, or a record of a call with its result."""
+    if syntax.DEFINITION.match(value):
+        return False
+    if not value or syntax.FIRST_KEY.match(value):
+        return not syntax.RESULT_KEY.match(value, _json_at(value)[1])
     word = key["key"].lower()
     if word.startswith("action") or (key[0].rstrip().endswith(">") and value.startswith("<")):
         return True
     if key["quote"]:
-        return not word.startswith("param") and not value.startswith("[") or value.startswith(("[{", "null"))
-    pair = _YAML_VALUE.match(value)
-    return pair is not None and pair["key"] in _properties(tool) and not _TYPE_NAME.match(pair["value"])
-
-
-def _is_flat_call(text: str, tool: Tool) -> bool:
-    """The whole reply is one object: the name beside nothing but the tool's own parameters."""
-    whole = mapping(_json_at(text.strip().removeprefix("```json").lstrip("`[ \n")))
-    others = [key for key, value in whole.items() if value != tool.name]
-    if len(others) == len(whole) or (not others and _properties(tool)):
+        return value.startswith(("[{", "null")) or not (word.startswith("param") or value.startswith("["))
+    pair = syntax.YAML_PAIR.match(value)
+    if pair is None or pair["key"] not in mention.parameters or syntax.TYPE_NAME.match(pair["value"]):
         return False
-    return all(key in _properties(tool) for key in others)
+    return pair["value"][0] in "\"'" or len(pair["value"].split()) < 3
 
 
-def _is_applied(before: str, after: str, tool: Tool) -> bool:
+def _is_flat_call(mention: _Mention, name: str) -> bool:
+    """The whole reply is one object: the name beside nothing but the tool's own parameters."""
+    whole = mapping(_json_at(mention.text[:_FAR].lstrip().removeprefix("```json").lstrip("` \n"))[0])
+    others = [key for key, value in whole.items() if value != name]
+    if len(others) == len(whole) or (not others and mention.parameters):
+        return False
+    return all(key in mention.parameters for key in others)
+
+
+def _is_applied(mention: _Mention) -> bool:
     """The name is followed by its arguments, as in `name(key=1)` or `name{"key": 1}`."""
-    if call := _KEYWORD_CALL.match(after):
-        known = call["key"] is None or call["key"] in _properties(tool) or not before.endswith(".")
-        foreign = before.endswith(".") and not re.search(r"(?:functions?|api|tools?)\.\Z", before)
-        return known and not foreign and not _TYPE_NAME.match(call["value"] or "")
-    if _POSITIONAL_CALL.match(after):
+    before, after = mention.before, mention.after
+    if call := syntax.KEYWORD_CALL.match(after):
+        return not (syntax.IN_CODE.search(before[-30:]) or syntax.TYPE_NAME.match(call["value"] or ""))
+    if syntax.POSITIONAL_CALL.match(after):
         opening = before.rpartition("\n")[2].strip()
         alone = not before.strip("[ \n") and not after.partition(")")[2].strip("] \n")
-        return alone or opening.endswith("default_api.") or (opening == "" and not after.startswith("()"))
-    if not (opened := _OBJECT.match(after)):
-        return False
-    written = after[opened.end() - 1 :]
-    if _DEFINED.match(written):
+        return alone or opening.endswith("default_api.") or (not opening and not after.startswith("()"))
+    opened = syntax.OBJECT.match(after)
+    if not opened or syntax.DEFINITION.match(written := after[opened.end() - 1 :]):
         return False
     if not opened["gap"]:
         return True
-    value, allowed = _json_at(written), _properties(tool)
+    value = _json_at(written)[0]
     if type(value) is not dict:
-        first = _FIRST_KEY.match(written)
-        return first is not None and first[1] in allowed
+        first = syntax.FIRST_KEY.match(written)
+        return first is not None and first[1] in mention.parameters
     # A quoted result has keys of its own, beyond the parameters.
-    return all(key in allowed or key == "arguments" for key in value) and bool(value or not allowed)
+    return all(key in mention.parameters or key == "arguments" for key in value) and bool(
+        value or not mention.parameters
+    )
 
 
-def _properties(tool: Tool) -> dict[str, Any]:
-    return mapping(mapping(tool.schema).get("properties"))
-
-
-def _json_at(text: str) -> Any:
+def _json_at(text: str) -> tuple[Any, int]:
     try:
-        return _decode_prefix(text[: 10 * _ARGUMENTS_WINDOW])[0]
+        return _decode_prefix(text)
     except (ValueError, RecursionError):
-        return None
+        return None, 0

@@ -1,6 +1,7 @@
 """Compiled schemas, cached, with a bound on the work that one value can cause."""
 
 import threading
+from contextlib import suppress
 from itertools import islice
 from typing import Any
 
@@ -16,8 +17,9 @@ from ingest.judge.wording import MESSAGE_LENGTH, render, shorten
 MAX_VALUE_DEPTH = 64
 MAX_ERRORS = 1_000
 _FREE_REFERENCES = 2_000
-# Each error carries a copy of its part of the value. Past this product of sizes, only the first is taken.
-_LISTING_COST = 5_000_000
+# Past either of these, only a value's first error is taken.
+_LISTING_COST = 20_000_000
+_LISTED_VALUES = 5_000
 _PATTERNS = jsonschema_rs.FancyRegexOptions(backtrack_limit=20_000, size_limit=2**23)
 
 
@@ -78,18 +80,28 @@ class Validator:
         return valid
 
     def errors(self, node: Any, value: Any, size: int) -> list[ValidationError]:
-        """The errors under the root or a union's branch. All calls after one `accepts` share an allowance."""
+        """The errors under the root or a union's branch, or none if they cannot be listed.
+
+        All calls after one `accepts` share an allowance.
+        """
         before = _allowance.references
+        found = []
         try:
             self._for(node).validate(value)
         except ValidationError as first:
-            work = (self.schema.nodes + before - _allowance.references) * size
-            found = [first] if work > _LISTING_COST else list(islice(self._for(node).iter_errors(value), MAX_ERRORS))
-        else:
-            found = []
-        if _allowance.references < 0:
-            raise TooCostly("its references multiply too fast on this value")
-        return found
+            found = [first]
+            if self._can_list(value, size, before - _allowance.references):
+                with suppress(ValueError):
+                    found = list(islice(self._for(node).iter_errors(value), MAX_ERRORS))
+        except ValueError:  # The part at fault is nested too deeply to be copied into an error.
+            pass
+        return found if _allowance.references >= 0 else []
+
+    def _can_list(self, value: Any, size: int, references: int) -> bool:
+        """The validator builds every error at once, each with a copy of its rule and of its part of the value."""
+        if (self.schema.weight + references) * size > _LISTING_COST:
+            return False
+        return size < 2 * _LISTED_VALUES or encoded(value).count(b",") < _LISTED_VALUES
 
 
 def _is_too_deep(value: Any) -> bool:

@@ -8,12 +8,13 @@ from typing import Any
 from ingest.formats.values import encoded
 
 VALUE_LENGTH = 80
+NAME_LENGTH = 200
 MESSAGE_LENGTH = 400
 
 _PLAIN_KEY = re.compile(r"[\w$@-]+")
-_TOKEN_END = re.compile(r"[\w@.+/=%~:'-]*")
-# Card and phone numbers are written in groups, and a scheme such as Bearer stands before its secret.
-_NUMBER_END = re.compile(r"[\d ().+-]*")
+_IN_TOKEN = r"[\w@.+/=%~:'-]"
+# Read backwards: the token at the cut, and the groups of digits before it, as in a card or phone number.
+_CUT_TOKENS = re.compile(rf"{_IN_TOKEN}*+(?:[ ()]++(?=[\d)]){_IN_TOKEN}++)*+", re.ASCII)
 _JSON_TYPES = {dict: "object", list: "array", str: "string", bool: "boolean", int: "integer", float: "number"}
 _COMPARED_OPTIONS = 200
 
@@ -22,10 +23,8 @@ def shorten(text: str, length: int = VALUE_LENGTH) -> str:
     """Cuts between tokens only: half an address, key or card number would slip past masking."""
     if len(text) <= length:
         return text
-    backwards = text[length - 1 :: -1]
-    token = _TOKEN_END.match(backwards)
-    number = _NUMBER_END.match(backwards, token.end() if token else 0)
-    return text[: length - (number.end() if number else 0)] + "…"
+    cut = _CUT_TOKENS.match(text[length - 1 :: -1])
+    return text[: length - (cut.end() if cut else 0)] + "…"
 
 
 def render(value: Any) -> str:

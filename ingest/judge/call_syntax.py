@@ -1,0 +1,87 @@
+"""The shapes that stand around a tool's name when it is being called, and when it is only being talked about."""
+
+import re
+
+_QUOTE = r"""\\?["'`]?"""
+_NAMESPACE = r"(?:(?:functions?|default_api|tools?)[.:/])?"
+_CALLING = r"(?:tool|func|invoke|call|action|mcp|command|execute|工具|函数)"
+_TYPE_WORD = r"(?:str(?:ing)?|int(?:eger)?|float|number|bool(?:ean)?)\b|\.\.\.|…"
+_ARGUMENTS_WORD = r"(?:(?:tool|action|function)[_ ]?)?(?:arguments?|args|kwargs|parameters?|params|inputs?|参数)"
+
+
+def _pattern(*alternatives: str) -> re.Pattern[str]:
+    return re.compile("|".join(alternatives), re.IGNORECASE | re.DOTALL)
+
+
+# These end where the name begins.
+
+NAME_KEY = _pattern(
+    r"(?<![a-z])(?:name|tool(?:_?name)?|function(?:_?name)?|action|call|recipient|method|command|use|type|工具)"
+    rf"{_QUOTE}\**\s*(?::|=>?|：)\**\s*{_QUOTE}{_NAMESPACE}\Z",
+    r"name>\s*\Z",
+)
+ATTRIBUTE = _pattern(
+    # <invoke name="…, and the same between special tokens.
+    rf"(?:<(?:\|\w+\|>)?[^<>\s]*?{_CALLING}[^<>\n{{]*?|\binvoke name)\s*[=:]\s*{_QUOTE}{_NAMESPACE}\Z",
+    # <function/…, [Tool call: …
+    rf"<{_CALLING}\w*[/(\s]{_QUOTE}\Z",
+    rf"\[(?:{_CALLING}\w*\s?){{1,2}}:\s*{_QUOTE}\Z",
+    rf"(?:(?<![a-z_?&])to\s?=|(?<![?&])\bfunction=)\s?{_QUOTE}{_NAMESPACE}\Z",
+)
+OPENER = _pattern(
+    rf"(?:<[^<>\n/]*[|｜][^<>\n]*>|<[^<>\s/]*{_CALLING}[^<>\n]*>|\[(?-i:[A-Z_]*(?:TOOL|CALL|FUNC)[A-Z_]*)\]"
+    rf"|```{_CALLING}\w*|(?-i:[^\x00-\x7f\w\s]){_CALLING}\w*[^\x00-\x7f\w\s]:?)"
+    rf"""\s*(?:<\w*name>\s*)?(?:call:|function\s*)?(?:\[?\{{?["']|\[)?{_NAMESPACE}\Z"""
+)
+OWN_TAG_START = _pattern(rf"<(?:\w+:)?{_NAMESPACE}\Z")
+CALL_MARKER = _pattern(r"(?:[<\[|｜]|```)\W{0,3}(?:\w+:)?(?:tool|function)[_▁ -]?(?:call|use|request)")
+RESULT_TAG = _pattern(r"[<\[](?!/)[^<>\[\s]*(?:result|response|output)[^<>\[\n]*[>\]]?\s*[^\s<]*\s?[^\s<]*\Z")
+AFTER_OBJECT = _pattern(r"""\}\\?["']?\s*,[^{}]*\Z""")
+IN_CODE = _pattern(
+    r"\b(?:def|function|fn|func|return|await)\s\Z",
+    r"\w\s=\s\Z",
+    r"(?<!functions)(?<!function)(?<!api)(?<!tool)(?<!tools)(?<=\w)\.\Z",
+)
+EXAMPLE = _pattern(
+    r"\bfor (?:example|instance)|\bexamples?:|\ban example\b|\be\.g\.|\bwould (?:look|be)\b|\blooks? like(?: this|:)"
+    r"|\byou(?: can| could| would| should| might|'d) (?:call|use|write|invoke|send|run|structure)|\bsuch as\b"
+    r"|\bsignature|\busage:|例如|示例"
+)
+REPORTED = _pattern(r"\b(?:I|we)(?: have|'ve)?(?: already| just)? (?:called|ran|used|tried|invoked)[\s`*:]*\Z")
+
+# These begin where the name ends.
+
+STRIPPED_TOKEN = re.compile(r"(?:json|commentary|code|analysis)\b")
+PROSE = re.compile(r"""["'`]?[.,;!?]?(?:\s+(?!json\b|code\b)[a-zA-Z']++(?![\w=:(])|\s*[(（][^=)]+\))""")
+MARKED = re.compile(
+    r"""\[ARGS\]|\[CALL_ID\]|:\d+\s*\{|[\s">]*(?:</\w+>\s*)?<(?:arg_key|parameter[ =])"""
+    r"|(?::\d+)?\s*<[|｜](?![\w▁]*(?:end|eo[tm]|return))"
+)
+OWN_TAG = re.compile(r"\s*/>|>\s*(?:</[\w.-]+>|\{|<(?P<child>[\w-]+))|\s+(?P<attribute>[\w-]+)=")
+DESCRIPTION = _pattern(r"""["']?\s*(?:</\w+>)?[,>]?\s*["'<]?description["']?\s*[:=>]""")
+KEYWORD_CALL = _pattern(r"""(?:\.call)?\(\s*(?:\*\*)?(?:\w+\s*(?:=(?!=)|:(?=\s*["'\d\[{]))\s*(?P<value>.{0,8})|\{)""")
+POSITIONAL_CALL = re.compile(r"""\((?:\s*["'\d][^\n]*)?\)[ \]);]*(?:\n|<|\Z)""")
+OUTCOME = _pattern(r"\([^\n]*?\)`? (?:return|gave|gives|show|said|says|report|fail|found|->|→)")
+OBJECT = re.compile(
+    r"""(?P<gap>["'`*\]]*\s*(?:json|code|commentary)?[:：,]?\s*"""
+    r"(?:with\s(?:the )?(?:arguments|args|parameters|input)?:?\s*)?(?:```\w*\s*)?)\{"
+)
+
+# These concern the arguments.
+
+ARGUMENTS_WORD = _pattern(_ARGUMENTS_WORD)
+ARGUMENTS_KEY = _pattern(
+    rf"(?<![a-z_])(?P<key>{_ARGUMENTS_WORD})(?P<quote>{_QUOTE})\**\s*(?::|=>?|：|>)\**\s*(?:```\w*\s*)?"
+)
+RESULT_KEY = _pattern(r"""\s*,\s*["'](?:result|output|response)["']\s*:""")
+FIRST_KEY = re.compile(rf"{_QUOTE}\{{\s*{_QUOTE}([\w-]*)")
+YAML_PAIR = re.compile(r"(?P<key>[\w-]+):[ \t]*(?P<value>[^\n]+)")
+TYPE_NAME = _pattern(_TYPE_WORD)
+# A schema or a signature, where values would be.
+_PROPERTIES = r"""["']properties["']\s*:\s*\{\s*(?:\}|["'][^"']*["']\s*:\s*\{)"""
+_SCHEMA_KEY = r"""["'](?:required["']\s*:\s*\[|additionalProperties|\$schema)"""
+DEFINITION = _pattern(
+    rf"""\{{\s*["']type["']\s*:\s*["']object["']\s*(?:\}}|,\s*(?:{_SCHEMA_KEY}|{_PROPERTIES}|["']description))""",
+    rf"\{{\s*(?:{_PROPERTIES}|{_SCHEMA_KEY})",
+    rf"""\{{\s*["']?[\w-]+\??["']?\s*:\s*(?:\{{[^{{}}]*?["']type["']\s*:\s*)?["'<]?(?:{_TYPE_WORD})""",
+)
