@@ -122,18 +122,27 @@ def _decode(data: bytes, attempt: "Attempt", secrets: list[str]) -> tuple[str, B
     if attempt.secrets:
         text = _mask_errors(text, secrets)
     if replies.is_sse(text):
-        return _stream(*replies.sse_events(text))
+        stream, done = replies.sse_events(text)
+        if done and not any(map(_has_finish_reason, reversed(stream.value))):
+            # Some relays give none, and then only this tells the server that the stream did not die.
+            stream = Body([*stream.value, replies.DONE])
+        return _stream(stream, done)
     whole = replies.parse(text)
     if whole and isinstance(whole.value, list):
         return "chunks", whole, True
     # Ollama's first line is a whole JSON object too.
-    if whole and not (isinstance(whole.value, dict) and whole.value.get("done") is False):
+    if whole and isinstance(whole.value, dict) and whole.value.get("done") is not False:
         return "response", whole, True
     events = replies.array_prefix(text) if text.startswith("[") else replies.json_lines(text.split("\n"))
     events = [event for event in events if isinstance(event, dict)]
     if events or (not text.strip() and any(kind in attempt.content_type for kind in ("stream", "ndjson"))):
         return _stream(Body(events))
     return "response", Body(text[:PLAIN_TEXT_CHARACTERS]), False
+
+
+def _has_finish_reason(event: Any) -> bool:
+    choices = event.get("choices") if isinstance(event, dict) else None
+    return isinstance(choices, list) and any(isinstance(one, dict) and one.get("finish_reason") for one in choices)
 
 
 def _mask_errors(text: str, secrets: list[str]) -> str:

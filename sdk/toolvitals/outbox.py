@@ -43,7 +43,8 @@ class Outbox:
             return answer, [], 0
         if status == 200 and (answer.rejected or not answer.problem):
             self._batch_records = min(self._batch_records * 2, BATCH_RECORDS)
-            self._drop(answer.rejected, f"the server rejected a record: {answer.problem}")
+            if answer.rejected:  # Not drops: the server has counted these itself.
+                warn_once("rejected", f"the server rejected a record: {answer.problem}")
         elif batch and (status in (400, 413, 422) or self._crashes >= TRIES_FOR_A_RECORD_THAT_CRASHES):
             self._drop(len(batch), f"the server answered {answer.problem}")
         else:

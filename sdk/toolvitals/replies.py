@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 REPLY_BYTES = 32 * 2**20
+DONE = "[DONE]"
 _SSE_STARTS = ("data:", "event:", "id:", "retry:", ":")
 
 
@@ -65,7 +66,7 @@ def sse_events(text: str) -> tuple[Body, bool]:
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
     payloads = [line[5:] for line in text.split("\n") if line.startswith("data:")]
-    done = bool(payloads) and payloads[-1].strip() == "[DONE]"
+    done = bool(payloads) and payloads[-1].strip() == DONE
     events = parse(f"[{','.join(payloads[:-1] if done else payloads)}]")
     if events and len(events.value) == len(payloads) - done:
         return events, done

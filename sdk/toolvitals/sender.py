@@ -102,10 +102,9 @@ class Sender:
         return self._records > 0 or self.dropped > self._reported
 
     def _drop(self, count: int, reason: str) -> None:
-        if count:
-            with self._lock:
-                self.dropped += count
-            warn_once(reason.partition(":")[0], f"dropping records because {reason}. The dashboard counts them.")
+        with self._lock:
+            self.dropped += count
+        warn_once(reason, f"dropping records because {reason}. The dashboard counts them.")
 
     def _release(self, records: int, size: int) -> None:
         with self._lock:

@@ -9,15 +9,21 @@ from toolvitals import faults, outbox, sender
 _OUTSIDE_SETTINGS = ("TOOLVITALS_URL", "TOOLVITALS_KEY", "AWS_", "OPENAI_", "ANTHROPIC_", "GOOGLE_", "GEMINI_", "LANG")
 
 
+@pytest.fixture(autouse=True, scope="module")
+def offline():
+    """No client finds real credentials or reports anywhere."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in list(os.environ):
+            if (name.startswith(_OUTSIDE_SETTINGS) and name != "LANG") or name.lower().endswith("_proxy"):
+                patch.delenv(name)
+        patch.setenv("LANGSMITH_TRACING", "false")
+        patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+        patch.setenv("AWS_CONFIG_FILE", os.devnull)
+        yield
+
+
 @pytest.fixture(autouse=True)
-def isolated(monkeypatch):
-    """No client finds real credentials or reports anywhere, and each test starts with the SDK off."""
-    for name in list(os.environ):
-        if (name.startswith(_OUTSIDE_SETTINGS) and name != "LANG") or name.lower().endswith("_proxy"):
-            monkeypatch.delenv(name)
-    monkeypatch.setenv("LANGSMITH_TRACING", "false")
-    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
-    monkeypatch.setenv("AWS_CONFIG_FILE", os.devnull)
+def fresh_sdk(monkeypatch):
     monkeypatch.setattr(faults, "_said", set())
     monkeypatch.setattr(outbox, "FIRST_BACKOFF_SECONDS", 0.001)
     yield

@@ -79,14 +79,22 @@ def test_a_huge_prompt_is_compressed_if_a_proxy_refuses_it(collector):
     assert [post["size"] > 10**6 for post in collector.posts] == [True, False]
 
 
-def test_rejected_records_are_logged_and_reported_in_an_empty_batch(collector, caplog):
+def test_rejected_records_are_logged_and_neither_resent_nor_counted_again(collector, caplog):
     collector.will(Raw(json.dumps({"accepted": 0, "rejected": [{"index": 0, "reason": "No reply in it"}]}).encode()))
     write(1)
     assert toolvitals.flush(20)
 
-    assert collector.posts[-1]["records"] == []
-    assert collector.posts[-1]["headers"]["Toolvitals-Dropped"].endswith(":1")
+    assert len(collector.posts) == 1
     assert "No reply in it" in caplog.text
+
+
+def test_drops_are_reported_in_an_empty_batch_if_nothing_follows(collector):
+    collector.will(400)
+    write(2)
+    assert toolvitals.flush(20)
+
+    assert collector.posts[-1]["records"] == []
+    assert collector.posts[-1]["headers"]["Toolvitals-Dropped"].endswith(":2")
 
 
 @pytest.mark.parametrize(("limit", "value"), [("QUEUE_RECORDS", 3), ("QUEUE_BYTES", 25_000)])

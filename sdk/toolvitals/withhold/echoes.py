@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+from toolvitals.replies import DONE
 from toolvitals.withhold.prompts import Withholder, names
 
 MESSAGE_CHARACTERS = 1_000
@@ -38,7 +39,7 @@ def remove(field: str, value: Any, withholder: Withholder) -> Any:
     if field == "error":
         return _error(value, withholder.hidden)
     if isinstance(value, list):
-        return [_reply(event, withholder) for event in value]
+        return [event if event == DONE else _reply(event, withholder) for event in value]
     return _reply(value, withholder)
 
 
