@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import UTC, datetime
 
 from django.db import connection
 
@@ -12,7 +12,7 @@ from ingest.limits import ID_LENGTH
 from ingest.models import Project
 from ingest.naming import storable
 from ingest.sources.files.logs import Entry, Problem
-from ingest.storage import sql
+from ingest.storage import lookup
 
 _SOURCE = "Import"
 _BATCH_RECORDS = 1000
@@ -86,10 +86,8 @@ def _store(project: Project, batch: list[Entry], ids: set[str]) -> _Stored:
     receipt = pipeline.ingest(project, [entry.record for entry in batch], _SOURCE)
     problems = [Problem(batch[bad.index].log, batch[bad.index].line, bad.reason) for bad in receipt.rejected]
     # Asked of the database, which also knows the times of duplicates and of records that had none.
-    [(first, last)] = sql.bound(
-        """SELECT date_trunc('minute', min(at)), date_trunc('minute', max(at))
-           FROM unnest(%(ids)b::text[]) AS sent (id),
-               LATERAL (SELECT at FROM attempt WHERE project_id = %(project)s AND id = sent.id LIMIT 1) stored""",
-        {"project": project.pk, "ids": list(ids)},
-    )
-    return receipt, problems, first, last and last + timedelta(minutes=1)
+    times = [seconds for _, seconds in lookup.by_id(project.pk, ids, "date_part('epoch', at)")]
+    if not times:
+        return receipt, problems, None, None
+    first, last = (datetime.fromtimestamp(seconds // 60 * 60, UTC) for seconds in (min(times), max(times) + 60))
+    return receipt, problems, first, last

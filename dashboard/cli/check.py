@@ -10,6 +10,7 @@ from functools import partial
 from dashboard.cli import log_files, report
 from dashboard.metrics.definitions import METRICS, PUBLIC_METRICS, Figures
 from dashboard.metrics.offline import summarise
+from dashboard.metrics.wording import counted
 from ingest.assess import GroupKey, Profile, assess
 from ingest.attempt import Attempt
 from ingest.judge import RepairBudget
@@ -81,9 +82,7 @@ def run(args: Namespace) -> int:
     for breach in breaches:
         report.warn(f"Failed: {breach}")
     if judged.rejected or not attempts:
-        report.warn(
-            f"{report.counted(judged.rejected, 'row')} could not be read." if judged.rejected else "No records."
-        )
+        report.warn(f"{counted(judged.rejected, 'row')} could not be read." if judged.rejected else "No records.")
         return _BAD_INPUT
     return _GATE_FAILED if breaches else 0
 

@@ -1,7 +1,6 @@
 from argparse import ArgumentParser, Namespace
 from datetime import datetime
 from typing import TYPE_CHECKING
-from urllib.parse import quote, urlencode
 
 from django.conf import settings
 from django.db import InterfaceError, OperationalError
@@ -9,6 +8,7 @@ from django.db import InterfaceError, OperationalError
 from dashboard.cli import log_files, report
 from dashboard.cli.key import project_name
 from dashboard.config.environment import SetupError
+from dashboard.metrics.wording import counted
 from dashboard.runtime import database
 
 if TYPE_CHECKING:
@@ -31,7 +31,7 @@ def run(args: Namespace) -> int:
         except (OperationalError, InterfaceError) as error:
             raise SetupError("The database went away. Run the import again; nothing will count twice.") from error
         print(
-            f"Imported {report.counted(imported.accepted, 'attempt')} into {project.name}; "
+            f"Imported {counted(imported.accepted, 'attempt')} into {project.name}; "
             f"{imported.duplicates:,} already there, {imported.rejected:,} rejected."
         )
         if imported.start and imported.end:
@@ -48,9 +48,10 @@ def _print_period(project: "Project", start: datetime, end: datetime) -> None:
     since, until = (f"{moment.astimezone(project.zone):%Y-%m-%d %H:%M}" for moment in (start, end))
     print(f"\nThe project from {since} to {until} ({project.time_zone}):\n")
     report.print_health(query.figures(scope, metrics, ("model", "version")), query.total(scope, metrics))
-    print(f"\n{period_link(project, '', start, end)}")
+    print(f"\n{period_link(project, 'overview', start, end)}")
 
 
 def period_link(project: "Project", page: str, start: datetime, end: datetime) -> str:
-    period = urlencode({"from": f"{start:%Y-%m-%dT%H:%M:%SZ}", "to": f"{end:%Y-%m-%dT%H:%M:%SZ}"}, safe=":")
-    return f"{settings.PUBLIC_URL}/p/{quote(project.slug)}/{page}?{period}"
+    from dashboard.pages.lens import page_url
+
+    return f"{settings.PUBLIC_URL}{page_url(project, page, start=start, end=end)}"

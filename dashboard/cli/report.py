@@ -9,6 +9,7 @@ from typing import Any
 from tqdm import tqdm
 
 from dashboard.metrics.definitions import METRICS, Figures
+from dashboard.metrics.wording import counted, figure
 
 HEALTH_COLUMNS = {
     "attempts": "Attempts",
@@ -36,21 +37,8 @@ def progress(**options: Any) -> "tqdm[Any]":
     return tqdm(leave=False, **pace | options)
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def shown(metric: str, value: float | None) -> str:
-    if value is None:
-        return "-"
-    match METRICS[metric].unit:
-        case "rate":
-            return "<0.1%" if 0 < value < 0.0005 else f"{value:.1%}"
-        case "usd":
-            return f"${value:,.2f}" if value >= 1 or not value else f"${value:.{4 if value >= 0.01 else 6}f}"
-        case "ms":
-            return f"{value:,.0f} ms"
-    return f"{value:,.0f}"
+    return figure(value, METRICS[metric].unit)
 
 
 def print_table(rows: Sequence[Figures], names: Sequence[str], columns: Mapping[str, str]) -> None:

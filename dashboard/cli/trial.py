@@ -15,6 +15,7 @@ from dashboard.cli.key import project_name
 from dashboard.config.environment import SetupError
 from dashboard.metrics.definitions import Figures
 from dashboard.metrics.offline import summarise
+from dashboard.metrics.wording import counted
 from dashboard.runtime import database
 from dashboard.trials import runner
 from dashboard.trials.cases import Case, read_case
@@ -150,7 +151,7 @@ def _print_results(figures: list[Figures]) -> None:
             print(report.plain(f"{row['model']} failed most with {row['commonest_failure']}"))
         if row["unpriced"]:
             assumed = f"${runner.ASSUMED_INPUT_PRICE} and ${runner.ASSUMED_OUTPUT_PRICE} per million tokens"
-            attempts = report.counted(row["unpriced"], "attempt")
+            attempts = counted(row["unpriced"], "attempt")
             print(report.plain(f"{row['model']}: {attempts} had no price (see --price); the cap assumed {assumed}."))
 
 
@@ -172,4 +173,4 @@ def _store(project: "Project", items: list[Assessment]) -> str:
         pipeline.ingest(project, [item.record for item in items[start : start + RECORDS_PER_REQUEST]], "Trial")
     rollups.catch_up()
     times = [item.attempt.at for item in items]
-    return period_link(project, "compare/", min(times), max(times) + timedelta(seconds=1))
+    return period_link(project, "compare", min(times), max(times) + timedelta(seconds=1))

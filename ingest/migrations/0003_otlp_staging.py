@@ -8,7 +8,7 @@ CREATE TABLE otlp_part (
     span text COLLATE "C" NOT NULL,
     name text COLLATE "C" NOT NULL,
     data bytea NOT NULL,
-    PRIMARY KEY (project_id, span, name)
+    PRIMARY KEY (span, name, project_id)
 );
 
 CREATE TABLE otlp_sighting (
@@ -22,9 +22,9 @@ CREATE TABLE otlp_sighting (
     parents text[] NOT NULL,
     scopes text[] NOT NULL,
     arrived_at timestamptz NOT NULL DEFAULT now(),
-    PRIMARY KEY (project_id, id)
+    PRIMARY KEY (id, project_id)
 );
-CREATE INDEX otlp_sighting_by_start ON otlp_sighting (kind, start);
+CREATE INDEX otlp_sighting_by_start ON otlp_sighting (kind, project_id, start);
 
 CREATE FUNCTION forget_staged_otlp() RETURNS trigger LANGUAGE plpgsql AS $$
 BEGIN

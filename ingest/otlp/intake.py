@@ -14,7 +14,7 @@ from ingest.record import Json, Record, Rejection
 from ingest.sources.otlp import calls, events, identity
 from ingest.sources.otlp.calls import Call
 from ingest.sources.otlp.telemetry import Event, Span, Unreadable
-from ingest.storage import sql
+from ingest.storage import lookup
 
 SOURCE = "OTLP"
 
@@ -96,11 +96,8 @@ def _check_against_stored(project_id: int, named: Sequence[Call]) -> list[Call]:
     """Returns the calls whose response id turns out to be taken by a call at another time."""
     if not named:
         return []
-    stored = sql.bound(
-        """SELECT id, date_part('epoch', at), latency_ms, number, call_id
-           FROM attempt WHERE project_id = %(project)s AND id = ANY (%(ids)b)""",
-        {"project": project_id, "ids": [storable(call.response_id) for call in named]},
-    )
+    ids = [storable(call.response_id) for call in named]
+    stored = lookup.by_id(project_id, ids, "date_part('epoch', at), latency_ms, number, call_id")
     by_id = {row[0]: row[1:] for row in stored}
     taken = []
     for call in named if by_id else ():

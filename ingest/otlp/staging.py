@@ -57,8 +57,11 @@ def events(project_id: int, keys: Collection[str]) -> dict[str, list[Event]]:
 
 
 def _parts(project_id: int, keys: Collection[str], condition: str) -> list[tuple[str, bytes]]:
-    query = f"SELECT span, data FROM otlp_part WHERE project_id = %(project)s AND span = ANY (%(keys)b) AND {condition}"
-    return sql.bound(query, {"project": project_id, "keys": list(keys)}) if keys else []
+    # OFFSET keeps it to one look-up for each span, whatever the statistics of this ever-changing table say.
+    query = f"""SELECT key, data FROM unnest(%(keys)s::text[]) AS sent (key), LATERAL (
+                    SELECT data FROM otlp_part WHERE project_id = %(project)s AND span = key AND {condition} OFFSET 0
+                ) parts"""
+    return sql.rows(query, {"project": project_id, "keys": list(keys)}) if keys else []
 
 
 def pair(project_id: int, calls: Sequence[Call]) -> None:
@@ -84,18 +87,24 @@ def pair(project_id: int, calls: Sequence[Call]) -> None:
 
 
 def _nearby(project_id: int, calls: Sequence[Call]) -> list[Sighting]:
-    [(text,)] = sql.bound(
+    """The calls that began just before or after each of these, if they could be the same call."""
+    [(text,)] = sql.rows(
         """SELECT coalesce(json_agg(found), '[]')::text FROM (
                SELECT DISTINCT ON (near.id) near.*
-               FROM unnest(%(kinds)b::text[], %(starts)b::float8[], %(spans)b::text[], %(scopes)b::text[])
+               FROM unnest(%(kinds)s::text[], %(starts)s::float8[], %(spans)s::text[], %(scopes)s::text[])
                    AS new (kind, start, span, scope),
                LATERAL (
-                   SELECT * FROM otlp_sighting old
-                   WHERE project_id = %(project)s AND old.kind = new.kind
-                       AND old.start BETWEEN new.start - %(window)s AND new.start + %(window)s
-                       AND (new.span = ANY (spans) OR new.scope <> ALL (scopes))
-                   ORDER BY new.span = ANY (spans) DESC, abs(old.start - new.start) LIMIT %(most)s
+                   (SELECT * FROM otlp_sighting
+                    WHERE project_id = %(project)s AND kind = new.kind
+                        AND start BETWEEN new.start - %(window)s AND new.start
+                    ORDER BY start DESC LIMIT %(most)s)
+                   UNION ALL
+                   (SELECT * FROM otlp_sighting
+                    WHERE project_id = %(project)s AND kind = new.kind
+                        AND start BETWEEN new.start AND new.start + %(window)s
+                    ORDER BY start LIMIT %(most)s)
                ) near
+               WHERE new.span = ANY (spans) OR new.scope <> ALL (scopes)
            ) found""",
         {
             "project": project_id,

@@ -115,3 +115,11 @@ def test_batch_files_that_cannot_be_joined_say_why(api):
     assert "give the batch's output file" in load(api, inputs)[1][0]
     clashing = [inputs[0] | {"body": inputs[1]["body"]}]
     assert "one batch at a time" in load(api, inputs, clashing, outputs)[1][0]
+
+
+def test_numbers_as_a_data_frame_writes_them_are_read_as_meant(api):
+    loose = {"id": 7.0, "attempt": 2.0, "latency_ms": "1200.5", "cost_usd": float("nan"), "release": float("nan")}
+    problems = load(api, [chat("a") | loose, chat("b", latency_ms="slow")])[1]
+    [item] = stored(api)
+    assert (item["id"], item["attempt"], item["latency_ms"], item["cost_usd"]) == ("7", 2, 1200.5, 0.00045)
+    assert problems == ["f0:2: Expected `float | null`, got `str` - at `$.latency_ms`"]

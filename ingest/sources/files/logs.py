@@ -2,8 +2,9 @@
 
 import io
 import json
+import math
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, closing
+from contextlib import AbstractContextManager, closing, suppress
 from datetime import UTC, tzinfo
 from typing import Any
 
@@ -16,6 +17,8 @@ from ingest.sources.files import batch
 from ingest.sources.files.rows import Row, rows
 from ingest.sources.files.scratch import Scratch
 from ingest.timestamps import epoch_seconds
+
+_LOOSE_FIELDS = {"latency_ms": float, "cost_usd": float, "attempt": int, "accepted": bool, "correct": bool}
 
 _canonical = msgspec.json.Encoder(order="sorted").encode
 
@@ -91,7 +94,12 @@ class _Reader:
             fields = value
         if isinstance(fields, dict) and isinstance(time := fields.get("timestamp"), str) and time.strip():
             fields = fields | {"timestamp": self._seconds(time)}
-        record = native.to_record(fields)
+        try:
+            record = native.to_record(fields)
+        except BadRecord:
+            if not isinstance(fields, dict):
+                raise
+            record = native.to_record({name: _as_meant(name, field) for name, field in fields.items()})
         if record.id in (None, ""):
             record.id = self._scratch.content_id(_content(value))
         return record
@@ -114,6 +122,18 @@ class _Reader:
                 raise
         epoch_seconds(time, UTC)
         raise BadRecord(f"The timestamp {time!r} has no UTC offset. {self._zone_hint}")
+
+
+def _as_meant(name: str, value: Any) -> Any:
+    """Data frames and warehouse exports write a missing value as NaN, 1 as 1.0, and numbers as text."""
+    if (isinstance(value, float) and math.isnan(value)) or (name in _LOOSE_FIELDS and value == ""):
+        return None
+    if isinstance(value, float) and value.is_integer():
+        return int(value)
+    if name in _LOOSE_FIELDS:
+        with suppress(msgspec.ValidationError, UnicodeError):
+            return msgspec.convert(value, _LOOSE_FIELDS[name], strict=False)
+    return value
 
 
 def _content(value: Json) -> bytes:

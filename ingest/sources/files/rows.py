@@ -13,9 +13,10 @@ import msgspec
 from ingest import limits
 
 _CHUNK = 2**18
-_BETWEEN_VALUES = re.compile(r"[\s,\ufeff]*")
+# Besides space and commas: a second file's byte order mark, comments, and the code fence around a pasted sample.
+_BETWEEN_VALUES = re.compile(r"(?:[\s,\ufeff]++|(?://|#|```).*+)*+")
 # An array of objects, or an object whose first line does not hold it whole.
-_SPREAD_OUT = re.compile(r"\s*(\[\s*(\{|\]|null|$)|\{[ \t]*\n\s*[\"}]|\{[^\n]*[,{\[][ \t]*\n[ \t]+[\"{])")
+_SPREAD_OUT = re.compile(r"(\[\s*([{\]#/]|null|$)|\{[ \t]*\n\s*[\"}]|\{[^\n]*[,{\[][ \t]*\n[ \t]+[\"{])")
 # What `surrogateescape` makes of bytes that are not UTF-8.
 _UNDECODED = re.compile("[\udc80-\udcff]")
 _NOT_UTF8 = "is not UTF-8 text; save the file as UTF-8"
@@ -57,13 +58,17 @@ def _read(text: TextIO) -> Iterator[Row]:
     head, lines = "", 0
     while lines < 2 and len(head) < _CHUNK and (line := text.readline(_CHUNK)):
         head += line
-        lines += not line.isspace()
+        lines += _start_of_value(line, 0) < len(line)
     if "\0" in head[:200] and not head.startswith("\0\0"):
         yield Row(1, problem=f"The file {_NOT_UTF8}")
-    elif _SPREAD_OUT.match(head):
+    elif _SPREAD_OUT.match(head, _start_of_value(head, 0)):
         yield from _Scanner(head, 1, text.read).rows()
     else:
         yield from _by_line(head, text)
+
+
+def _start_of_value(text: str, at: int) -> int:
+    return _BETWEEN_VALUES.match(text, at).end()  # type: ignore[union-attr]
 
 
 def _by_line(head: str, text: TextIO) -> Iterator[Row]:
@@ -117,7 +122,7 @@ class _Scanner:
     def _skip_separators(self) -> bool:
         gap = ""
         while True:
-            end = _BETWEEN_VALUES.match(self._text, self._at).end()  # type: ignore[union-attr]
+            end = _start_of_value(self._text, self._at)
             gap = (gap + self._text[self._at : end])[-200:]
             self._advance(end)
             if end < len(self._text):

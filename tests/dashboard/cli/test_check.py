@@ -33,8 +33,8 @@ def test_the_figures_are_those_that_the_server_gives(api, log, capsys):
 
 def test_the_table_has_a_row_for_each_version_and_the_findings(log, capsys):
     lines = run(capsys, "check", log)[1].splitlines()
-    assert lines[3].split()[:5] == ["gpt-4o", "gpt-4o-2024-11-20", "2", "50.0%", "0.0%"]
-    assert lines[4].split()[-1] == "-"
+    assert lines[3].split()[:5] == ["gpt-4o", "gpt-4o-2024-11-20", "2", "50.0%", "0%"]
+    assert lines[4].split()[-1] == "–"
     assert any("malformed_json create_order" in line for line in lines)
 
 

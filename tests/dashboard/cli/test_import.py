@@ -16,8 +16,8 @@ def test_an_import_ends_with_the_rates_and_a_link_and_changes_nothing_the_second
     assert (first.returncode, second.returncode) == (0, 0), first.stderr
     assert "Imported 3 attempts into Imported; 0 already there, 0 rejected." in first.stdout
     assert "Imported 0 attempts into Imported; 3 already there" in second.stdout
-    assert re.search(r"gpt-4o-2024-08-06 +3 +- +100.0%", second.stdout)
-    assert second.stdout.endswith("/p/imported/?from=2026-03-01T08:00:00Z&to=2026-03-01T08:01:00Z\n")
+    assert re.search(r"gpt-4o-2024-08-06 +3 +– +100%", second.stdout)
+    assert second.stdout.endswith("/p/imported/?from=2026-03-01T08%3A00%2B00%3A00&to=2026-03-01T08%3A01%2B00%3A00\n")
     assert project.metrics()[0]["empty_responses"] == 3
 
 

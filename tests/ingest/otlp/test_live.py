@@ -1,4 +1,4 @@
-"""The recipes in docs/sources.md, run as written: real instrumentations and the real exporter, against a real server."""
+"""The recipes in docs/sources.md, run as written: real instrumentations and exporters, against a real server."""
 
 import json
 import subprocess

@@ -34,6 +34,8 @@ def outline(content):
         "".join(LINES),
         "".join(f"\ufeff{line}\n" for line in LINES),
         json.dumps(VALUES),
+        "# Tuesday\n// all of it\n" + "\n".join(LINES),
+        f"# Tuesday\n```json\n{json.dumps(VALUES, indent=2)}\n```\n",
         json.dumps(VALUES, indent=2),
         "[\n" + ",\n".join(LINES) + ",\n]\n",
         json.dumps(VALUES[:1]) + "\n" + json.dumps(VALUES[1:]),

@@ -1,0 +1,53 @@
+"""What the OTLP and import benchmarks share: their records, and a few senders that post prebuilt bodies."""
+
+import random
+import time
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from http.client import HTTPConnection
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from ingest.sources.files.rows import rows
+from tests.server import Server
+
+SENDERS = 4
+_GENERATED = 10_000
+
+
+def sample_records(file: Path | None) -> list[dict[str, Any]]:
+    """The file's records in a fixed random order, or generated ones."""
+    if file is None:
+        from benchmarks import traffic
+
+        return traffic.records(_GENERATED)
+    with file.open("rb") as opened:
+        records = [row.value for row in rows(opened) if isinstance(row.value, dict)]
+    random.Random(1).shuffle(records)
+    return records
+
+
+def post_all(url: str, headers: dict[str, str], bodies: Sequence[bytes]) -> float:
+    """The seconds until every body was answered with 200."""
+    address, remaining = urlsplit(url), iter(bodies)
+
+    def send(_: int) -> None:
+        with closing(HTTPConnection(address.netloc, timeout=600)) as connection:
+            for body in remaining:
+                connection.request("POST", address.path, body, headers)
+                response = connection.getresponse()
+                answer = response.read()
+                if response.status != 200:
+                    raise SystemExit(f"{url} answered {response.status}: {answer[:300]!r}")
+
+    started = time.monotonic()
+    with ThreadPoolExecutor(SENDERS) as pool:
+        list(pool.map(send, range(SENDERS)))
+    return time.monotonic() - started
+
+
+def database_url(server: Server) -> str:
+    password, port = ((server.data / f"postgres.{name}").read_text().strip() for name in ("password", "port"))
+    return f"postgresql://toolvitals:{password}@127.0.0.1:{port}/postgres"
