@@ -47,3 +47,9 @@ class LoginTry(models.Model):
     username = models.CharField(max_length=150)
     address = models.CharField(max_length=64)
     at = models.DateTimeField(db_index=True)
+
+
+class SecretKeyMark(models.Model):
+    """One row, by which a machine can tell whether it has this database's secret key."""
+
+    digest = models.CharField(max_length=64)

@@ -16,8 +16,8 @@ _FROM_ONE_ADDRESS = 100
 def begin(username: str, address: str, now: datetime) -> bool:
     """Whether this login may be checked. It is counted first, so that many at once cannot all slip under the limit."""
     LoginTry.objects.filter(at__lt=now - WINDOW).delete()
-    this = LoginTry.objects.create(username=_name(username), address=address, at=now)
-    name, place = Q(username=this.username), Q(address=address)
+    this = LoginTry.objects.create(username=_name(username), address=storable(address, 64), at=now)
+    name, place = Q(username=this.username), Q(address=this.address)
     counts = LoginTry.objects.aggregate(
         both=Count("pk", filter=name & place), name=Count("pk", filter=name), place=Count("pk", filter=place)
     )
@@ -32,7 +32,7 @@ def begin(username: str, address: str, now: datetime) -> bool:
 
 
 def succeeded(username: str, address: str) -> None:
-    LoginTry.objects.filter(username=_name(username), address=address).delete()
+    LoginTry.objects.filter(username=_name(username), address=storable(address, 64)).delete()
 
 
 def _name(username: str) -> str:

@@ -15,6 +15,8 @@ COMMANDS = {
     "check": ("check", "Judge a log with no server or database"),
     "trial": ("trial", "Send the requests in a file to several models and compare them"),
     "demo": ("demo", "Fill the demo project, if it is not there yet"),
+    "backup": ("backup", "Save all data to one file, while Toolvitals runs"),
+    "restore": ("restore", "Load a backup into a new data folder or an empty database"),
     "web": ("web", "Run the web server alone"),
     "worker": ("worker", "Run the job worker alone"),
     "beat": ("beat", "Run the job scheduler alone"),

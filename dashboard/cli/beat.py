@@ -11,7 +11,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    with database.ready():
+    with database.for_service():
         from dashboard.config.celery import app
 
         connection.close()

@@ -20,7 +20,7 @@ def configure(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> int:
     stopping = stop_signal()
     host = web.claim_address(args.host, args.port)
-    with database.ready(alone=True) as postgres:
+    with database.for_service(alone=True) as postgres:
         greeting = web.greeting()
         connection.close()
         parts = [Part("web", "--host", host, "--port", str(args.port), "--workers", str(args.workers), "--quiet")]

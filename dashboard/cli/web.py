@@ -30,6 +30,8 @@ def claim_address(host: str, port: int) -> str:
     try:
         family, *_, address = min(socket.getaddrinfo(host, port, type=socket.SOCK_STREAM))
         socket.create_server(address, family=family).close()
+    except UnicodeError as error:
+        raise SetupError(f"{host!r} is not a host. Check --host.") from error
     except OSError as error:
         if error.errno == errno.EADDRINUSE:
             raise SetupError(f"Port {port} is in use. Stop what holds it, or choose another with --port.") from error
@@ -50,7 +52,7 @@ def greeting() -> str:
 
 def run(args: Namespace) -> int:
     host = claim_address(args.host, args.port)
-    with database.ready():
+    with database.for_service():
         if not args.quiet:
             print(greeting(), flush=True)
         connection.close()

@@ -15,7 +15,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    with database.ready():
+    with database.for_service():
         from dashboard.config.celery import SECONDS_BETWEEN_RUNS, app
 
         for job in SECONDS_BETWEEN_RUNS:

@@ -6,7 +6,7 @@ from django.utils.module_loading import import_string
 
 SECONDS_BETWEEN_RUNS = {
     "dashboard.metrics.rollups.run": 2,
-    "dashboard.upkeep.run": 30,
+    "dashboard.upkeep.job.run": 30,
 }
 
 app = Celery("toolvitals")

@@ -3,10 +3,18 @@
 import ipaddress
 import os
 import secrets
+import stat
 import sys
 import tempfile
+import time
+from contextlib import suppress
 from pathlib import Path
 from urllib.parse import urlsplit
+
+Network = ipaddress.IPv4Network | ipaddress.IPv6Network
+
+_DRAFT = ".toolvitals-"
+_OUR_FILES = {"secret_key", "postgres.password"}
 
 
 class SetupError(Exception):
@@ -17,9 +25,18 @@ def is_root() -> bool:
     return os.geteuid() == 0
 
 
+def _is_someone_elses(folder: Path) -> bool:
+    with suppress(OSError):
+        names = {name for name in os.listdir(folder) if not name.startswith((_DRAFT, "lost+found"))}
+        return bool(folder.stat().st_mode & stat.S_ISVTX) or bool(names and not names & _OUR_FILES)
+    return False
+
+
 def data_dir() -> Path:
     if chosen := os.environ.get("TOOLVITALS_DATA_DIR"):
-        return Path(chosen).expanduser().absolute()
+        folder = Path(os.path.expanduser(chosen)).absolute()
+        # The data folder is made private, which must never happen to a folder such as /tmp or a home.
+        return folder / "toolvitals" if _is_someone_elses(folder) else folder
     if is_root():
         # Postgres will not run as root, and no other account can enter root's home.
         return Path("/var/lib/toolvitals")
@@ -34,7 +51,7 @@ def make_data_dir() -> Path:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         if folder.stat().st_mode & 0o067:
             folder.chmod(0o700)
-        tempfile.TemporaryFile(dir=folder).close()
+        tempfile.TemporaryFile(dir=folder, prefix=_DRAFT).close()
     except PermissionError as error:
         raise SetupError(f"Cannot write to {folder}. Set TOOLVITALS_DATA_DIR to a folder that you own.") from error
     except OSError as error:
@@ -42,20 +59,30 @@ def make_data_dir() -> Path:
     return folder
 
 
-def stored_secret(name: str) -> str:
-    """A random value, made on first use and kept in the data folder."""
+def stored_secret(name: str, first: str = "") -> str:
+    """A value kept in the data folder. On first use it is `first`, or random."""
     path = make_data_dir() / name
-    if not path.exists():
-        with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft:
-            draft.write(secrets.token_urlsafe(40))
-            draft.flush()
-            os.fsync(draft.fileno())
-            try:
-                os.link(draft.name, path)
-            except FileExistsError:
-                # Another process starting at the same moment got there first, and its value stands.
-                return path.read_text().strip()
-    return path.read_text().strip()
+    try:
+        if not path.exists():
+            with tempfile.NamedTemporaryFile("w", dir=path.parent, prefix=_DRAFT) as draft:
+                draft.write(first or secrets.token_urlsafe(40))
+                draft.flush()
+                os.fsync(draft.fileno())
+                # Another process starting at the same moment may get there first, and then its value stands.
+                with suppress(FileExistsError):
+                    os.link(draft.name, path)
+        return path.read_text().strip()
+    except OSError as error:
+        raise SetupError(f"Cannot use {path}: {error.strerror}. Check TOOLVITALS_DATA_DIR.") from error
+
+
+def replace_secret(name: str, value: str) -> None:
+    """The old value is kept beside the new, since another database may depend on it."""
+    if stored_secret(name, value) != value:
+        path = data_dir() / name
+        os.link(path, path.with_name(f"{name}.until-{time.time_ns()}"))
+        stored_secret(f"{name}.{os.getpid()}", value)
+        path.with_name(f"{name}.{os.getpid()}").replace(path)
 
 
 def secret_key() -> str:
@@ -78,7 +105,22 @@ def _url(name: str, schemes: tuple[str, ...], example: str) -> str:
 
 
 def database_url() -> str:
-    return _url("TOOLVITALS_DATABASE_URL", ("postgres", "postgresql"), "postgresql://user:password@host:5432/name")
+    example = "postgresql://user:password@host:5432/name"
+    url = _url("TOOLVITALS_DATABASE_URL", ("postgres", "postgresql"), example)
+    if url and not _names_a_database(url):
+        raise SetupError(f"Write TOOLVITALS_DATABASE_URL like {example}, with any odd characters percent-encoded.")
+    return url
+
+
+def _names_a_database(url: str) -> bool:
+    # Imported here, since the commands that need no database start quicker without it.
+    from psycopg import ProgrammingError, conninfo
+
+    try:
+        return bool(conninfo.conninfo_to_dict(url).get("dbname"))
+    except (ProgrammingError, UnicodeError):
+        # Its message may quote the password.
+        return False
 
 
 def broker_url() -> str:
@@ -87,19 +129,29 @@ def broker_url() -> str:
 
 def public_url() -> str:
     url = _url("TOOLVITALS_PUBLIC_URL", ("http", "https"), "https://toolvitals.example.com").rstrip("/")
-    if url and (urlsplit(url).path or not urlsplit(url).hostname):
+    parts = urlsplit(url)
+    if url and (any(parts[2:]) or parts.username or not parts.hostname):
         raise SetupError("TOOLVITALS_PUBLIC_URL needs a host and no path, like https://toolvitals.example.com.")
-    return url
+    # As a browser writes it in the Origin header, which must match.
+    return url.lower().removesuffix(":443" if parts.scheme == "https" else ":80")
 
 
-def webhook_allow() -> list[ipaddress.IPv4Network | ipaddress.IPv6Network]:
-    entries = [entry.strip() for entry in os.environ.get("TOOLVITALS_WEBHOOK_ALLOW", "").split(",")]
+def _networks(name: str, default: str) -> list[Network]:
+    entries = [entry.strip() for entry in os.environ.get(name, default).split(",")]
     try:
         return [ipaddress.ip_network(entry, strict=False) for entry in entries if entry]
     except ValueError as error:
-        raise SetupError(f"TOOLVITALS_WEBHOOK_ALLOW: {error}. Write it like 10.0.0.0/8,192.168.1.5.") from error
+        raise SetupError(f"{name}: {error}. Write it like 10.0.0.0/8,192.168.1.5.") from error
+
+
+def webhook_allow() -> list[Network]:
+    return _networks("TOOLVITALS_WEBHOOK_ALLOW", "")
+
+
+def trusted_proxies() -> list[Network]:
+    return _networks("TOOLVITALS_TRUSTED_PROXIES", "127.0.0.1,::1")
 
 
 def validate() -> None:
-    for setting in (database_url, broker_url, public_url, webhook_allow):
+    for setting in (database_url, broker_url, public_url, webhook_allow, trusted_proxies):
         setting()

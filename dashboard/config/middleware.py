@@ -6,10 +6,11 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from django.db import InterfaceError, OperationalError
-from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.db import IntegrityError, InterfaceError, OperationalError
+from django.http import HttpRequest, HttpResponse, HttpResponseBase, JsonResponse, UnreadablePostError
 from django.template.loader import render_to_string
 from django.utils.deprecation import MiddlewareMixin
+from psycopg.errors import ForeignKeyViolation
 from whitenoise.middleware import WhiteNoiseMiddleware
 
 View = Callable[[HttpRequest], HttpResponseBase]
@@ -52,6 +53,10 @@ class StaticFiles(WhiteNoiseMiddleware):
 
 class DatabaseOutage(MiddlewareMixin):
     def process_exception(self, request: HttpRequest, exception: Exception) -> HttpResponse | None:
+        if isinstance(exception, IntegrityError) and isinstance(exception.__cause__, ForeignKeyViolation):
+            return JsonResponse({"detail": "What this request belongs to has just been deleted."}, status=404)
+        if isinstance(exception, UnreadablePostError):
+            return HttpResponse("The request stopped arriving.\n", status=408, content_type="text/plain")
         if not isinstance(exception, OperationalError | InterfaceError):
             return None
         return HttpResponse(render_to_string("503.html"), status=503, headers={"Retry-After": "5"})

@@ -72,6 +72,8 @@ TEMPLATES = [
     }
 ]
 
+# Compiling our wide aggregates takes longer than running them.
+_SESSION = "-c jit=off -c tcp_keepalives_idle=30 -c tcp_keepalives_interval=3"
 _connection: dict[str, Any] = conninfo_to_dict(DATABASE_URL)
 DATABASES: dict[str, dict[str, Any]] = {
     "default": {
@@ -80,8 +82,15 @@ DATABASES: dict[str, dict[str, Any]] = {
         **{name.upper(): _connection.pop(name, "") for name in ("user", "password", "host", "port")},
         "CONN_MAX_AGE": None,
         "CONN_HEALTH_CHECKS": True,
-        # Compiling our wide aggregates takes longer than running them.
-        "OPTIONS": {"connect_timeout": 5, "prepare_threshold": 5, "options": "-c jit=off", **_connection},
+        "OPTIONS": {
+            "connect_timeout": 5,
+            "prepare_threshold": 5,
+            # Either end notices within a minute that the other machine is gone. A job's lock is held until then.
+            "keepalives_idle": 30,
+            "keepalives_interval": 3,
+            **_connection,
+            "options": f"{_SESSION} {_connection.get('options', '')}",
+        },
     }
 }
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
@@ -108,7 +117,9 @@ LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
     "formatters": {"plain": {"format": "{asctime} {levelname} {name}: {message}", "style": "{"}},
+    # A busy server refuses thousands of requests, and a line for each would bury the cause.
+    "filters": {"no_503": {"()": lambda: lambda record: getattr(record, "status_code", None) != 503}},
     "handlers": {"console": {"class": "logging.StreamHandler", "formatter": "plain"}},
     "root": {"handlers": ["console"], "level": "WARNING"},
-    "loggers": {"django.request": {"level": "ERROR"}},
+    "loggers": {"django.request": {"level": "ERROR", "filters": ["no_503"]}},
 }

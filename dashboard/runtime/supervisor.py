@@ -61,7 +61,7 @@ def supervise(parts: Sequence[Part], postgres: EmbeddedPostgres | None, stopping
                 logger.warning("Postgres ended; starting it again")
                 try:
                     postgres.start()
-                except (SetupError, OSError) as error:
+                except SetupError as error:
                     logger.error("%s", error)
                     stopping.wait(_SECONDS_BETWEEN_STARTS)
             for part in parts:

@@ -24,8 +24,9 @@ class KeyedRequest(HttpRequest):
 
 
 @lru_cache(maxsize=256)
-def _caller(project_id: int, changed_at: datetime) -> Caller:
-    return Caller(Project.objects.get(pk=project_id))
+def _caller(project_id: int, changed_at: datetime) -> Caller | None:
+    project = Project.objects.filter(pk=project_id).first()
+    return Caller(project) if project else None
 
 
 _requests_this_second: dict[str, tuple[int, int]] = {}

@@ -6,6 +6,7 @@ import zlib
 from typing import Any
 
 from django.core.signals import request_finished
+from django.db import connection
 from django.dispatch import receiver
 from django.http import HttpRequest
 from ninja.errors import HttpError
@@ -13,49 +14,77 @@ from ninja.errors import HttpError
 from ingest import limits
 from ingest.api.errors import TryLater
 
-_PIECE = 2**20
+_PIECE = 2**18
 _BUSY = "The server is busy. Nothing was stored; send the request again."
+_SECONDS_IN_LINE = 20
 
 # Bytes held by each thread that is serving an upload.
 _held: dict[int, int] = {}
+# Only so many uploads are worked on at once, so that they never take all of the pool's connections from the pages.
+_turns = threading.BoundedSemaphore(6)
+_working: set[int] = set()
 
 
 @receiver(request_finished)
 def _release(**_: Any) -> None:
-    _held.pop(threading.get_ident(), None)
+    thread = threading.get_ident()
+    _held.pop(thread, None)
+    if thread in _working:
+        _working.remove(thread)
+        _turns.release()
 
 
 def read_body(request: HttpRequest) -> bytes:
-    # Django takes a body with no Content-Length for an empty one.
-    chunked = not request.META.get("CONTENT_LENGTH")
-    stream = request.META["wsgi.input"] if chunked else request
-    try:
-        return _read(stream, request.headers.get("Content-Encoding", "").strip().lower())
-    except HttpError:
-        # A client that is still sending would see a reset connection instead of the refusal.
-        for _ in range(2 * limits.BODY_BYTES // _PIECE):
-            if not stream.read(_PIECE):
-                break
-        raise
-
-
-def _read(stream: Any, encoding: str) -> bytes:
+    """Returns once it is this request's turn to be worked on."""
+    encoding = request.headers.get("Content-Encoding", "").strip().lower()
     if encoding not in ("", "identity", "gzip"):
         raise HttpError(415, "Content-Encoding must be gzip, or left out.")
     if len(_held) >= limits.UPLOADS_IN_FLIGHT:
         raise TryLater(503, _BUSY)
-    source = gzip.GzipFile(fileobj=stream) if encoding == "gzip" else stream
-    thread, pieces = threading.get_ident(), []
+    length = int(request.META.get("CONTENT_LENGTH") or 0)
+    # Django takes a body with no Content-Length for an empty one.
+    stream = request if request.META.get("CONTENT_LENGTH") else request.META["wsgi.input"]
+    pieces: list[bytes] = []
+    try:
+        _check_size(length)
+        _read(gzip.GzipFile(fileobj=stream, mode="rb") if encoding == "gzip" else stream, pieces)
+        body = b"".join(pieces)
+    except HttpError:
+        _release()
+        raise
+    finally:
+        # An error's traceback would keep them for as long as the client goes on sending.
+        pieces.clear()
+    if encoding != "gzip" and len(body) < length:
+        raise HttpError(400, "The body is shorter than its Content-Length.")
+    _wait_for_turn()
+    return body
+
+
+def _check_size(size: int) -> None:
+    if size > limits.BODY_BYTES:
+        raise HttpError(413, f"The body is over {limits.BODY_BYTES // 2**20} MB. Send smaller batches.")
+
+
+def _read(source: Any, pieces: list[bytes]) -> None:
+    thread = threading.get_ident()
     _held[thread] = 0
     try:
         while piece := source.read(_PIECE):
             pieces.append(piece)
             _held[thread] += len(piece)
-            if _held[thread] > limits.BODY_BYTES:
-                raise HttpError(413, f"The body is over {limits.BODY_BYTES // 2**20} MB. Send smaller batches.")
+            _check_size(_held[thread])
             if sum(_held.copy().values()) > limits.BYTES_IN_FLIGHT:
-                _held[thread] = 0
                 raise TryLater(503, _BUSY)
     except (OSError, EOFError, zlib.error) as error:
+        if isinstance(error, TimeoutError) or isinstance(error.__cause__, TimeoutError):
+            raise TryLater(503, "The body stopped arriving. Nothing was stored; send the request again.") from error
         raise HttpError(400, f"The body could not be read: {error}.") from error
-    return b"".join(pieces)
+
+
+def _wait_for_turn() -> None:
+    if not _turns.acquire(blocking=False):
+        connection.close()
+        if not _turns.acquire(timeout=_SECONDS_IN_LINE):
+            raise TryLater(503, _BUSY)
+    _working.add(threading.get_ident())

@@ -1,0 +1,36 @@
+"""The slow periodic job: repricing, retention and pruning."""
+
+import time
+from datetime import datetime, timedelta
+
+from django.contrib.sessions.models import Session
+
+from dashboard.accounts.models import Invitation
+from dashboard.metrics import rollups
+from dashboard.metrics.models import Arrival
+from dashboard.upkeep import erasure, retention
+from ingest.models import Loss, Project
+from ingest.otlp import staging
+from ingest.storage.repricing import reprice
+
+LOGS_KEPT = timedelta(days=7)
+# Time for requests that began under the old prices to commit.
+_PRICES_SETTLE = timedelta(seconds=5)
+# For each kind of deletion. What is left over waits for the next run.
+_SECONDS_DELETING = 8
+
+
+def run(now: datetime) -> None:
+    staging.prune(now)
+    erasure.sweep(time.monotonic() + _SECONDS_DELETING)
+    deadline = time.monotonic() + _SECONDS_DELETING
+    for project in Project.objects.all():
+        retention.apply(project, now, deadline)
+    rollups.prune_minutes(now)
+    Arrival.objects.filter(minute__lt=now - LOGS_KEPT).delete()
+    Loss.objects.filter(last_at__lt=now - LOGS_KEPT).delete()
+    Session.objects.filter(expire_date__lt=now).delete()
+    Invitation.objects.filter(expires_at__lt=now).delete()
+    for project in Project.objects.filter(reprice_due=True, changed_at__lt=now - _PRICES_SETTLE):
+        reprice(project)
+        Project.objects.filter(pk=project.pk, prices=project.prices).update(reprice_due=False)

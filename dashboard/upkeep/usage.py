@@ -1,0 +1,55 @@
+"""How much room the data takes."""
+
+import shutil
+from dataclasses import dataclass
+
+from django.conf import settings
+
+from dashboard.config import environment
+from dashboard.metrics.tables import ROLLUPS
+from ingest.models import Project
+from ingest.storage import sql
+
+_SIZES = """
+    SELECT relname, pg_total_relation_size(oid) FROM pg_class
+    WHERE relnamespace = current_schema()::text::regnamespace AND relkind = 'r'"""
+_KEPT_ATTEMPTS = """
+    SELECT coalesce(sum(attempts) FILTER (WHERE project_id = %(project)s), 0), coalesce(sum(attempts), 0)
+    FROM totals_by_day JOIN project ON project.id = project_id
+    WHERE horizon IS NULL OR bucket > horizon - interval '1 day'"""
+_PARTS = {"attempt": "Attempts", "body": "Bodies", "change": "Changes for the rollup job"} | {
+    rollup.name: "Rollups" for rollup in ROLLUPS
+}
+
+
+@dataclass(frozen=True)
+class Usage:
+    # Bytes, for the whole database, indexes included.
+    parts: dict[str, int]
+    total: int
+    # The project's attempts, counted to the day, and their share of the bytes.
+    attempts: int
+    share: int
+
+
+def of(project: Project) -> Usage:
+    parts = dict.fromkeys(_PARTS.values(), 0)
+    for table, size in sql.rows(_SIZES):
+        if part := _PARTS.get(table.partition("_by_")[0]):
+            parts[part] += size
+    [(own, everyone)] = sql.rows(_KEPT_ATTEMPTS, {"project": project.pk})
+    [(total,)] = sql.rows("SELECT pg_database_size(current_database())")
+    share = (parts["Attempts"] + parts["Bodies"] + parts["Rollups"]) * own // max(everyone, 1)
+    return Usage(parts | {"Everything else": max(total - sum(parts.values()), 0)}, total, own, share)
+
+
+def disk() -> tuple[int, int] | None:
+    """Free and total bytes under the embedded database. An outside one's disk cannot be seen from here."""
+    folder = environment.data_dir()
+    try:
+        if f"@127.0.0.1:{(folder / 'postgres.port').read_text()}/" not in settings.DATABASE_URL:
+            return None
+    except OSError:
+        return None
+    space = shutil.disk_usage(folder)
+    return space.free, space.total
