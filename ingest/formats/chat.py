@@ -77,8 +77,9 @@ def read_tool_choice(choice: Any, exchange: Exchange) -> None:
         tools = [tool for entry in mappings(allowed.get("tools")) for tool in openai_tools(entry)]
         exchange.forced_tools = () if any(tool.hosted for tool in tools) else [tool.name for tool in tools]
     else:
-        exchange.must_call = choice.get("type") not in ("auto", "none") and any(choice.values())
-        exchange.forced_tools = [tool.name for tool in openai_tools(choice) if not tool.hosted]
+        tools = [tool for tool in openai_tools(choice) if tool.name]
+        exchange.must_call = bool(tools) and choice.get("type") not in ("auto", "none")
+        exchange.forced_tools = [tool.name for tool in tools if not tool.hosted]
 
 
 def read_output_format(wanted: Json, exchange: Exchange) -> None:

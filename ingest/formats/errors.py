@@ -8,10 +8,13 @@ from ingest.formats.values import count, decoded, mapping, mappings, string
 
 _SCANNED_LENGTH = 2_000
 _BROKEN_OUTPUT_CODES = re.compile(r"tool_use_failed|json_validate_failed|output_parse_failed|malformed_function_call")
+# llama.cpp says this both of its own output and of a call in the request's history.
+UNPARSED_CALL = "failed to parse tool call arguments as json"
 _BROKEN_OUTPUT_WORDS = re.compile(
-    r"error parsing tool call|invalid sequence as part of tool ?use|failed to call a function\. please adjust"
-    r"|failed to parse tool call arguments as json|model (?:produced|generated) (?:an? )?(?:invalid|malformed) "
-    r"(?:tool|function)|\btool_use_failed\b|\bmalformed_function_call\b"
+    rf"{UNPARSED_CALL}|failed to parse input at pos|invalid sequence as part of tool ?use"
+    r"|error parsing tool call|tool call parsing failed|xml syntax error on line|expected element type <function>"
+    r"|failed to call a function\. please adjust|tool call validation failed|\btool_use_failed\b"
+    r"|model (?:produced|generated) (?:an? )?(?:invalid|malformed) (?:tool|function)|\bmalformed_function_call\b"
 )
 _FILTER_CODES = re.compile(r"content_?filter|content_?policy|responsibleaipolicy|data_?inspection_?failed|moderation_b")
 _CAUSE_OF_STATUS = {401: "auth", 402: "auth", 403: "auth", 408: "timeout", 429: "rate_limit", 504: "timeout"}
@@ -33,7 +36,7 @@ def read_error(error: Any) -> Fault:
     code, words = " ".join(codes).lower(), message[:_SCANNED_LENGTH].lower()
     label = " ".join(filter(None, (f"HTTP {status}" if status else "", codes[-1] if codes else "")))
     summary = ": ".join(filter(None, (label, message.strip()))) or "the provider gave an error with no details"
-    if _BROKEN_OUTPUT_CODES.search(code) or _BROKEN_OUTPUT_WORDS.search(words):
+    if generation or _BROKEN_OUTPUT_CODES.search(code) or _BROKEN_OUTPUT_WORDS.search(words):
         return Fault("malformed", summary, "reported_by_provider", status, _rejected(generation, code, words))
     if _FILTER_CODES.search(code):
         return Fault("refused", summary, "content_filter", status)

@@ -42,7 +42,7 @@ def _camel_keys(value: Json) -> Json:
 def _merged(parts: list[Json]) -> list[Json]:
     merged: list[Json] = []
     call: Json | None = None
-    for part in map(_camel_keys, parts):
+    for part in filter(None, map(_camel_keys, parts)):
         if "functionCall" in part:
             piece = _camel_keys(mapping(part["functionCall"]))
             if "name" in piece or (call is None and piece.keys() & {"args", "partialArgs"}):

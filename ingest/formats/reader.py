@@ -6,7 +6,7 @@ from typing import Any
 from ingest.exchange import Exchange, Fault
 from ingest.formats import recognise
 from ingest.formats.chat_stream import DONE
-from ingest.formats.errors import read_error
+from ingest.formats.errors import UNPARSED_CALL, read_error
 from ingest.formats.recognise import Format
 from ingest.formats.toolsets import calls_are_strict
 from ingest.formats.values import decoded, mapping, mappings, string
@@ -120,6 +120,8 @@ def _explain_absence(record: Record, body: Any, replied: Format | None, exchange
         if error is not None:
             outer = {"message": error} if isinstance(error, str) else error
             fault = read_error({**outer, "body": outer.get("body") or inner or (None if replied else body)})
+        if UNPARSED_CALL in fault.message.lower() and _quotes_broken_call(exchange):
+            fault = Fault("error", fault.message, "bad_request", fault.status)
         # A gateway may report a malformed or filtered reply as a general error too.
         if fault.kind != "error" or not any(choice.ending in ("malformed", "refused") for choice in exchange.choices):
             exchange.fault = fault
@@ -135,6 +137,11 @@ def _explain_absence(record: Record, body: Any, replied: Format | None, exchange
         exchange.fault = read_error(body.strip() or "the body is empty" if type(body) is str else body)
     else:
         exchange.fault = Fault("no_reply", "the body holds neither a reply nor an error", "server")
+
+
+def _quotes_broken_call(exchange: Exchange) -> bool:
+    quoted = (call.arguments for turn in exchange.turns for call in turn.calls if not call.freeform)
+    return any(type(arguments) is str and arguments and decoded(arguments) is None for arguments in quoted)
 
 
 def _is_foreign(body: Any, url: str | None) -> bool:

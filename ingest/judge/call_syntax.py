@@ -5,7 +5,7 @@ import re
 _QUOTE = r"""\\?["'`]?"""
 _NAMESPACE = r"(?:(?:functions?|default_api|tools?)[.:/])?"
 _CALLING = r"(?:tool|func|invoke|call|action|mcp|command|execute|工具|函数)"
-_TYPE_WORD = r"(?:str(?:ing)?|int(?:eger)?|float|number|bool(?:ean)?)\b|\.\.\.|…"
+_TYPE_WORD = r"(?:str(?:ing)?|int(?:eger)?|float|number|bool(?:ean)?)\b(?! \w)|\.\.\.|…"
 _ARGUMENTS_WORD = r"(?:(?:tool|action|function)[_ ]?)?(?:arguments?|args|kwargs|parameters?|params|inputs?|参数)"
 
 
@@ -22,7 +22,7 @@ NAME_KEY = _pattern(
 )
 ATTRIBUTE = _pattern(
     # <invoke name="…, and the same between special tokens.
-    rf"(?:<(?:\|\w+\|>)?[^<>\s]*?{_CALLING}[^<>\n{{]*?|\binvoke name)\s*[=:]\s*{_QUOTE}{_NAMESPACE}\Z",
+    rf"(?:<(?:\|\w+\|>)?[^<>\s]*?{_CALLING}[^<>\n{{]*?|\binvoke name)\s*[=:]\s*{_QUOTE}(?:\w+[.:])?\Z",
     # <function/…, [Tool call: …
     rf"<{_CALLING}\w*[/(\s]{_QUOTE}\Z",
     rf"\[(?:{_CALLING}\w*\s?){{1,2}}:\s*{_QUOTE}\Z",
@@ -43,9 +43,11 @@ IN_CODE = _pattern(
     r"(?<!functions)(?<!function)(?<!api)(?<!tool)(?<!tools)(?<=\w)\.\Z",
 )
 EXAMPLE = _pattern(
-    r"\bfor (?:example|instance)|\bexamples?:|\ban example\b|\be\.g\.|\bwould (?:look|be)\b|\blooks? like(?: this|:)"
-    r"|\byou(?: can| could| would| should| might|'d) (?:call|use|write|invoke|send|run|structure)|\bsuch as\b"
-    r"|\bsignature|\busage:|例如|示例"
+    r"\bfor (?:example|instance)|\bexamples?:|\ban example\b|\bwould (?:look|be) (?:like|as follows)|例如|示例",
+    # These are common in any prose, so they count only in the sentence that leads into the call.
+    r"(?:\be\.g\.|\bwould (?:look|be)\b|\blooks? like(?: this|:)|\bsuch as\b|\bsignature|\busage:|\bwrite `"
+    r"|\byou(?: can| could| would| should| might|'d) (?:call|use|write|invoke|send|run|structure))"
+    r"(?:[^.!?]|[.!?]\w)*+\Z",
 )
 REPORTED = _pattern(r"\b(?:I|we)(?: have|'ve)?(?: already| just)? (?:called|ran|used|tried|invoked)[\s`*:]*\Z")
 
@@ -74,9 +76,10 @@ ARGUMENTS_KEY = _pattern(
     rf"(?<![a-z_])(?P<key>{_ARGUMENTS_WORD})(?P<quote>{_QUOTE})\**\s*(?::|=>?|：|>)\**\s*(?:```\w*\s*)?"
 )
 RESULT_KEY = _pattern(r"""\s*,\s*["'](?:result|output|response)["']\s*:""")
-FIRST_KEY = re.compile(rf"{_QUOTE}\{{\s*{_QUOTE}([\w-]*)")
+OBJECT_START = re.compile(rf"{_QUOTE}\{{")
+FIRST_KEY = re.compile(rf"\{{\s*{_QUOTE}([\w-]+){_QUOTE}\s*[:=]")
 YAML_PAIR = re.compile(r"(?P<key>[\w-]+):[ \t]*(?P<value>[^\n]+)")
-TYPE_NAME = _pattern(_TYPE_WORD)
+TYPE_NAME = _pattern(_TYPE_WORD, r"<[\w ]+(?:>|\Z)")
 # A schema or a signature, where values would be.
 _PROPERTIES = r"""["']properties["']\s*:\s*\{\s*(?:\}|["'][^"']*["']\s*:\s*\{)"""
 _SCHEMA_KEY = r"""["'](?:required["']\s*:\s*\[|additionalProperties|\$schema)"""

@@ -144,7 +144,7 @@ def _holds_values(value: str, key: re.Match[str], mention: _Mention) -> bool:
     """Arguments, as against a list or a schema that describes them, or a record of a call with its result."""
     if syntax.DEFINITION.match(value):
         return False
-    if not value or syntax.FIRST_KEY.match(value):
+    if not value or syntax.OBJECT_START.match(value):
         return not syntax.RESULT_KEY.match(value, _json_at(value)[1])
     word = key["key"].lower()
     if word.startswith("action") or (key[0].rstrip().endswith(">") and value.startswith("<")):

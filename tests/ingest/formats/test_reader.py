@@ -53,7 +53,9 @@ def test_a_toolset_changes_its_digest_with_a_schema_and_not_with_order():
         (
             "chat",
             {
-                "prompt_tokens": 100, "completion_tokens": 20, "total_tokens": 150,
+                "prompt_tokens": 100,
+                "completion_tokens": 20,
+                "total_tokens": 150,
                 "completion_tokens_details": {"reasoning_tokens": 30},
             },
             Usage(100, 50),
@@ -71,8 +73,11 @@ def test_a_toolset_changes_its_digest_with_a_schema_and_not_with_order():
         (
             "anthropic",
             {
-                "input_tokens": 1, "output_tokens": 2, "cache_read_input_tokens": 30,
-                "cache_creation_input_tokens": 400, "cache_creation": {"ephemeral_1h_input_tokens": 100},
+                "input_tokens": 1,
+                "output_tokens": 2,
+                "cache_read_input_tokens": 30,
+                "cache_creation_input_tokens": 400,
+                "cache_creation": {"ephemeral_1h_input_tokens": 100},
                 "iterations": [{"type": "compaction", "input_tokens": 5000, "output_tokens": 60}],
             },
             Usage(5431, 62, 30, 400, 100),
@@ -80,15 +85,21 @@ def test_a_toolset_changes_its_digest_with_a_schema_and_not_with_order():
         (
             "gemini",
             {
-                "promptTokenCount": 100, "toolUsePromptTokenCount": 5, "cachedContentTokenCount": 50,
-                "candidates_token_count": "2", "thoughtsTokenCount": 30,
+                "promptTokenCount": 100,
+                "toolUsePromptTokenCount": 5,
+                "cachedContentTokenCount": 50,
+                "candidates_token_count": "2",
+                "thoughtsTokenCount": 30,
             },
             Usage(105, 32, 50),
         ),
         (
             "bedrock",
             {
-                "inputTokens": 1, "outputTokens": 2, "cacheReadInputTokens": 30, "cacheWriteInputTokens": 400,
+                "inputTokens": 1,
+                "outputTokens": 2,
+                "cacheReadInputTokens": 30,
+                "cacheWriteInputTokens": 400,
                 "cacheDetails": [{"ttl": "1h", "inputTokens": 100}, {"ttl": "5m", "inputTokens": 300}],
             },
             Usage(431, 2, 30, 400, 100),
@@ -203,6 +214,20 @@ def test_output_that_the_provider_rejected_is_judged_where_it_can_be(generation,
     error = {"status": 400, "body": {"error": {"code": "tool_use_failed", "failed_generation": generation}}}
     record = Record(request=request("chat", Scene()), error=error)
     assert (kinds_of(record), verdict_of(record).repair) == (kinds, "no")
+
+
+@pytest.mark.parametrize(
+    ("message", "quoted", "kind"),
+    [
+        ("XML syntax error on line 8: element <function> closed by </parameter>", GOOD, "malformed_json"),
+        ("Failed to parse tool call arguments as JSON: missing closing quote", GOOD, "malformed_json"),
+        ("Failed to parse tool call arguments as JSON: missing closing quote", GOOD[:9], "provider_error"),
+    ],
+)
+def test_a_parse_error_blames_the_model_unless_the_request_holds_the_broken_call(message, quoted, kind):
+    call = ("c0", "create_order", quoted)
+    asked = request("chat", Scene(turns=[("assistant", [call]), ("tool", call, "No.")]))
+    assert kinds_of(Record(request=asked, error={"status": 500, "message": message})) == {kind}
 
 
 def test_an_error_coded_as_a_filter_is_a_refusal():

@@ -94,6 +94,10 @@ LEAKS = [
     "It looks like I need the stock first:\n<function=check_stock>\n<parameter=sku>A-7</parameter>",
     f"<think>Stock first.</think>\n{CALL}",
     f"<think>Stock first. <tool_call>{CALL}</tool_call></think>",
+    f"It would be best to look first.\n<tool_call>{CALL}</tool_call>",
+    f"Let me look for items such as A-7.\n{CALL}",
+    '{"name": "check_stock", "parameters": {"sku": "string cheese"}}',
+    '<x:invoke name="shop.check_stock">',
     "check_stock is the tool. " * 600 + CALL,
 ]
 
@@ -138,7 +142,7 @@ LOOK_ALIKES = [
     'You could run `check_stock(sku="A-7")` yourself.',
     'The result of `check_stock(sku="A-7")` shows four left.',
     f"For example, a call looks like this:\n```json\n{CALL}\n```",
-    'Once you have the SKU, the call would be as follows.\n\n```python\ncheck_stock(sku="YOUR_SKU")\n```\n\nWhat is it?',
+    'With the SKU, the call would be as follows.\n\n```python\ncheck_stock(sku="YOUR_SKU")\n```\n\nWhat is it?',
     'def check_stock(sku="A-7"):\n    return 4',
     'left = warehouse.check_stock(sku="A-7")',
     '```python\nleft = check_stock(sku="A-7")\nprint(left)\n```',
@@ -148,6 +152,10 @@ LOOK_ALIKES = [
     "<|channel|>final<|message|>check_stock says there are four.",
     "The tool I need is check_stock<|im_end|>",
     '<think>Perhaps check_stock(sku="A-7"), but which SKU?</think>Which SKU do you mean?',
+    "**check_stock**: {sku}",
+    "check_stock(sku=<your sku>) is how it works.",
+    'To call it, write `check_stock(sku="A-7")`.',
+    'Set tool_choice to {"type": "function", "function": {"name": "check_stock"}} to force it.',
     "Write </think> to close the block.",
 ]
 
