@@ -123,9 +123,10 @@ def _decode(data: bytes, attempt: "Attempt", secrets: list[str]) -> tuple[str, B
         text = _mask_errors(text, secrets)
     if replies.is_sse(text):
         stream, done = replies.sse_events(text)
-        if done and not any(map(_has_finish_reason, reversed(stream.value))):
+        if done and not any(map(_has_finish_reason, stream.value[-5:])):
             # Some relays give none, and then only this tells the server that the stream did not die.
-            stream = Body([*stream.value, replies.DONE])
+            stream.source = stream.source[:-1] + b',"[DONE]"]' if stream.source and stream.value else None
+            stream.value.append(replies.DONE)
         return _stream(stream, done)
     whole = replies.parse(text)
     if whole and isinstance(whole.value, list):

@@ -168,6 +168,13 @@ def test_a_model_named_only_in_the_path_is_recorded(path, model, provider, colle
     assert collector.only().get("model") == model
 
 
+@pytest.mark.parametrize("events", [[], [{"choices": []}]])
+def test_done_is_passed_on_where_no_finish_reason_came(events, provider, collector):
+    provider.will(Raw(b"".join([*wire.sse(events), b"data: [DONE]\n\n"])))
+    post(provider.url)
+    assert collector.only()["chunks"] == [*events, "[DONE]"]
+
+
 def test_a_redirect_is_not_an_attempt(provider, collector):
     provider.will(Raw(b"", 307, {"Location": "/v2/chat/completions"}))
     post(provider.url, follow_redirects=True)
