@@ -54,9 +54,8 @@ def measure_toolvitals(exports: Sequence[bytes]) -> float:
         if (total["attempts"], total["unchecked"]) != (sent, 0):
             raise SystemExit(f"Of {sent:,} spans, {total['attempts']:,} were stored, {total['unchecked']:,} unchecked")
         size = (database_bytes(database_url(server)) - empty) / sent
-    print(
-        f"Toolvitals  {rate:8,.0f} spans/s  {sent:,} judged, {total['failures']:,} failed; in the metrics {lag:.1f} s later"
-    )
+    print(f"Toolvitals  {rate:8,.0f} spans/s  {sent:,} judged, {total['failures']:,} failed")
+    print(f"            {lag:8.1f} s more until all were in the metrics")
     print(f"            {size:8,.0f} bytes of disk an attempt")
     return rate
 

@@ -123,3 +123,9 @@ def test_numbers_as_a_data_frame_writes_them_are_read_as_meant(api):
     [item] = stored(api)
     assert (item["id"], item["attempt"], item["latency_ms"], item["cost_usd"]) == ("7", 2, 1200.5, 0.00045)
     assert problems == ["f0:2: Expected `float | null`, got `str` - at `$.latency_ms`"]
+
+
+def test_a_stream_saved_an_event_a_line_is_not_judged_as_many_broken_replies(api):
+    chunk = {"object": "chat.completion.chunk", "choices": [{"delta": {"role": "assistant"}}]}
+    assert "under `chunks`" in load(api, [chunk])[1][0]
+    assert verdicts(api) == []

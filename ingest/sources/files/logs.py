@@ -11,6 +11,7 @@ from typing import Any
 import msgspec
 
 from ingest.formats import recognise
+from ingest.formats.values import mappings
 from ingest.record import BadRecord, Json, Record
 from ingest.sources import native
 from ingest.sources.files import batch
@@ -89,6 +90,8 @@ class _Reader:
         elif batch.is_result(value):
             fields = self._batch_result(value)
         elif "request" not in value and recognise.of_reply(value):
+            if _is_stream_event(value):
+                raise BadRecord("This is one event of a stream. Put a reply's events in one record, under `chunks`")
             fields = {"response": value, "timestamp": value.get("timestamp")}
         else:
             fields = value
@@ -122,6 +125,12 @@ class _Reader:
                 raise
         epoch_seconds(time, UTC)
         raise BadRecord(f"The timestamp {time!r} has no UTC offset. {self._zone_hint}")
+
+
+def _is_stream_event(reply: Json) -> bool:
+    choices = mappings(reply.get("choices"))
+    is_chunk = reply.get("object") == "chat.completion.chunk" and not any("message" in choice for choice in choices)
+    return is_chunk or reply.get("done") is False
 
 
 def _as_meant(name: str, value: Any) -> Any:
