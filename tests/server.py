@@ -13,6 +13,7 @@ from pathlib import Path
 
 import httpx2
 import psutil
+import psycopg
 
 PROGRAM = Path(sys.executable).with_name("toolvitals")
 EVER = {"from": "2000-01-01T00:00:00Z", "to": "2100-01-01T00:00:00Z"}
@@ -122,3 +123,13 @@ class Server:
 
     def setup_link(self):
         return wait_for(lambda: re.search(r"http\S+/setup/\w+", self.log.read_text()))[0]
+
+    def connect(self):
+        """A connection to the embedded database."""
+        password, port = ((self.data / name).read_text() for name in ("postgres.password", "postgres.port"))
+        return psycopg.connect(f"postgresql://toolvitals:{password}@127.0.0.1:{port}/postgres")
+
+    def query(self, statement):
+        with self.connect() as connection:
+            cursor = connection.execute(statement)
+            return cursor.fetchall() if cursor.description else None

@@ -47,6 +47,7 @@ def join(request: HttpRequest, token: str) -> HttpResponse:
     if form:
         user = form.save()
         login(request, user)
+    assert isinstance(user, User)
     membership, _ = Membership.objects.get_or_create(
         user=user, project=invitation.project, defaults={"role": Role.VIEWER}
     )

@@ -23,8 +23,9 @@ def run(args: Namespace) -> int:
     with database.for_service(alone=True) as postgres:
         greeting = web.greeting()
         connection.close()
-        parts = [Part("web", "--host", host, "--port", str(args.port), "--workers", str(args.workers), "--quiet")]
-        parts += [Part("worker"), Part("beat")]
+        parts = [Part("web", "--host", host, "--port", str(args.port), "--workers", str(args.workers))]
+        # Celery takes seconds to wind down, and a job that is cut short is simply run again.
+        parts += [Part("worker", seconds_to_stop=1), Part("beat")]
         if args.demo:
             parts.append(Part("demo", once=True))
         if postgres:

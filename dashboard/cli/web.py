@@ -1,9 +1,10 @@
 import errno
 import os
 import socket
-from argparse import SUPPRESS, ArgumentParser, Namespace
+from argparse import ArgumentParser, Namespace
 
 from django.db import connection
+from django.utils.module_loading import import_string
 from granian import Granian
 from granian.constants import Interfaces
 from granian.log import LogLevels
@@ -11,7 +12,10 @@ from granian.log import LogLevels
 from dashboard.config import environment
 from dashboard.config.environment import SetupError
 from dashboard.runtime import database
+from dashboard.runtime.supervisor import is_supervised
 
+# We import it ourselves: granian would look in the current folder first, where a dashboard.py may lie.
+_APPLICATION = "dashboard.config.wsgi.application"
 _THREADS = 32
 
 
@@ -20,7 +24,6 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument("--port", type=int, default=8000, help="port to listen on (default: %(default)s)")
     workers = min(os.cpu_count() or 1, 4)
     parser.add_argument("--workers", type=int, default=workers, help="web processes (default: %(default)s)")
-    parser.add_argument("--quiet", action="store_true", help=SUPPRESS)
 
 
 def claim_address(host: str, port: int) -> str:
@@ -52,19 +55,27 @@ def greeting() -> str:
 
 def run(args: Namespace) -> int:
     host = claim_address(args.host, args.port)
+    if is_supervised():
+        return _listen(host, args.port, args.workers)
     with database.for_service():
-        if not args.quiet:
-            print(greeting(), flush=True)
+        print(greeting(), flush=True)
         connection.close()
-        Granian(
-            "dashboard.config.wsgi:application",
-            address=host,
-            port=args.port,
-            interface=Interfaces.WSGI,
-            workers=max(args.workers, 1),
-            blocking_threads=_THREADS,
-            log_level=LogLevels.error,
-            respawn_failed_workers=True,
-            workers_kill_timeout=5,
-        ).serve()
+        return _listen(host, args.port, args.workers)
+
+
+def _listen(host: str, port: int, workers: int) -> int:
+    # For the processes that granian starts. Without the first, each thread would keep the memory of its uploads.
+    os.environ.setdefault("MALLOC_ARENA_MAX", "2")
+    os.environ["PYTHONSAFEPATH"] = "1"
+    Granian(
+        _APPLICATION,
+        address=host,
+        port=port,
+        interface=Interfaces.WSGI,
+        workers=max(workers, 1),
+        blocking_threads=_THREADS,
+        log_level=LogLevels.error,
+        respawn_failed_workers=True,
+        workers_kill_timeout=5,
+    ).serve(target_loader=import_string)
     return os.EX_OK

@@ -15,6 +15,8 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
+    # Django's checks would load every page.
+    os.environ["CELERY_SKIP_CHECKS"] = "1"
     with database.for_service():
         from dashboard.config.celery import SECONDS_BETWEEN_RUNS, app
 

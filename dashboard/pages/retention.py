@@ -5,7 +5,7 @@ import time
 from django import forms
 from django.contrib import messages
 from django.core.exceptions import ValidationError
-from django.http import HttpResponse
+from django.http import HttpResponse, QueryDict
 from django.shortcuts import redirect, render
 
 from dashboard.accounts.access import ProjectRequest, admin_page
@@ -46,8 +46,8 @@ class SessionForm(forms.Form):
 class DeletionForm(forms.Form):
     name = forms.CharField(label="Type the project’s name", widget=forms.TextInput({"autocomplete": "off"}))
 
-    def __init__(self, project: Project, data: object) -> None:
-        super().__init__(data)  # type: ignore[arg-type]
+    def __init__(self, project: Project, data: QueryDict | None) -> None:
+        super().__init__(data)
         self.project = project
 
     def clean_name(self) -> str:

@@ -62,7 +62,7 @@ def write(file: IO[bytes], secret_key: str | None) -> Manifest:
         for name, columns in sql.rows(_TABLES):
             member = archive.open(f"tables/{name}", "w", force_zip64=True)
             with (
-                io.BufferedWriter(member, _PIECE) as out,  # type: ignore[type-var]
+                io.BufferedWriter(member, _PIECE) as out,
                 connection.cursor() as cursor,
                 connection.wrap_database_errors,
             ):

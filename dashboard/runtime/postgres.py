@@ -91,7 +91,7 @@ class EmbeddedPostgres:
         self.folder = make_data_dir()
         self.data = self.folder / "postgres"
         self.log = self.folder / "postgres.log"
-        self.process: subprocess.Popen[bytes] | None = None
+        self.process: subprocess.Popen[Any] | None = None
         self._port_file = self.folder / "postgres.port"
         self._password = stored_secret("postgres.password")
         self._account = _account_for(self.folder) if is_root() else None
@@ -115,7 +115,8 @@ class EmbeddedPostgres:
             self._create(binaries)
         if (found := (self.data / "PG_VERSION").read_text().strip()) != MAJOR:
             raise SetupError(f"{self.data} is from Postgres {found}, not {MAJOR}. Restore a backup into a new folder.")
-        command = [binaries / "postgres", "-D", self.data, *(f"--{name}={value}" for name, value in _SETTINGS.items())]
+        command = [str(binaries / "postgres"), "-D", str(self.data)]
+        command += [f"--{name}={value}" for name, value in _SETTINGS.items()]
         # Every Postgres process inherits this lock, so it is free exactly when none of them is left.
         with (self.folder / "postgres.lock").open("w") as alive, self.log.open("a") as log:
             self._clear_leftovers(alive)

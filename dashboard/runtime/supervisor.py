@@ -17,14 +17,13 @@ logger = logging.getLogger(__name__)
 
 _SUPERVISED = "TOOLVITALS_SUPERVISED"
 _SECONDS_BETWEEN_STARTS = 2
-_SECONDS_TO_STOP = 8
 
 
 class Part:
     """A `toolvitals` command, in a process group of its own."""
 
-    def __init__(self, *words: str, once: bool = False) -> None:
-        self.words, self.once = words, once
+    def __init__(self, *words: str, once: bool = False, seconds_to_stop: float = 8) -> None:
+        self.words, self.once, self.seconds_to_stop = words, once, seconds_to_stop
         self.start()
 
     def start(self) -> None:
@@ -69,11 +68,16 @@ def supervise(parts: Sequence[Part], postgres: EmbeddedPostgres | None, stopping
     finally:
         for part in parts:
             part.process.terminate()
-        deadline = time.monotonic() + _SECONDS_TO_STOP
-        for part in parts:
+        asked = time.monotonic()
+        for part in sorted(parts, key=lambda part: part.seconds_to_stop):
             with suppress(subprocess.TimeoutExpired):
-                part.process.wait(max(0, deadline - time.monotonic()))
+                part.process.wait(max(0, asked + part.seconds_to_stop - time.monotonic()))
             part.kill()
+
+
+def is_supervised() -> bool:
+    """If so, the database is ready, and a part that needs no models can spare the memory of loading them."""
+    return _SUPERVISED in os.environ
 
 
 def die_with_supervisor() -> None:
@@ -83,5 +87,5 @@ def die_with_supervisor() -> None:
         os.read(0, 1)
         os.killpg(0, signal.SIGKILL)
 
-    if os.environ.pop(_SUPERVISED, None):
+    if is_supervised():
         threading.Thread(target=watch, daemon=True).start()

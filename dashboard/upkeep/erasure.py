@@ -45,18 +45,18 @@ def delete_session_bodies(project: Project, session: str) -> tuple[int, int]:
     return attempts, bodies
 
 
-def delete_project(project: Project, deadline: float) -> bool:
-    """The project is gone at once. False if the job must finish deleting its rows, after the deadline."""
+def delete_project(project: Project, deadline: float) -> None:
+    """The project is gone at once. The job deletes any rows that are left at the `time.monotonic` deadline."""
     with rollups.exclusive():
         # Locked first, so that ingest cannot add a series between the deletion of the others and the commit.
         for locked in Project.objects.select_for_update().filter(pk=project.pk):
             sql.run("DELETE FROM change WHERE project_id = %(id)s", {"id": locked.pk})
             locked.delete()
-    return sweep(deadline)
+    sweep(deadline)
 
 
-def sweep(deadline: float) -> bool:
-    """Deletes what deleted projects left, and what requests in flight added. False if the deadline came first.
+def sweep(deadline: float) -> None:
+    """Deletes what deleted projects left, and what requests in flight added.
 
     Their late changes need no sweeping: the rollup job takes them, and adds them to nothing.
     """
@@ -64,8 +64,7 @@ def sweep(deadline: float) -> bool:
         for (project_id,) in sql.rows(_ORPHANED.format(table=table)):
             while _delete_some(table, project_id) == BATCH:
                 if time.monotonic() > deadline:
-                    return False
-    return True
+                    return
 
 
 def _delete_some(table: str, project_id: int) -> int:

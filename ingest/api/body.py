@@ -43,7 +43,7 @@ def read_body(request: HttpRequest) -> bytes:
         raise TryLater(503, _BUSY)
     length = int(request.META.get("CONTENT_LENGTH") or 0)
     # Django takes a body with no Content-Length for an empty one.
-    stream = request if request.META.get("CONTENT_LENGTH") else request.META["wsgi.input"]
+    stream: Any = request if request.META.get("CONTENT_LENGTH") else request.META["wsgi.input"]
     pieces: list[bytes] = []
     try:
         _check_size(length)

@@ -1,0 +1,150 @@
+"""Every URL that the resolver knows, by every method, as someone who has no business there."""
+
+import re
+from itertools import product
+
+import pytest
+from django.apps import apps
+from django.contrib.auth.models import User
+from django.test import Client
+from django.urls import URLResolver, get_resolver
+from django.utils import timezone
+
+from dashboard.accounts.models import Invitation
+from dashboard.alerts.models import Channel, Incident, Rule, Silence
+from dashboard.metrics import rollups
+from ingest.models import ApiKey, Project
+from ingest.storage import sql
+from tests.conftest import Api, signed_in
+from tests.records import BROKEN, chat
+
+# In every name and text of the project that is being protected.
+MARK = "confidential"
+METHODS = ("GET", "POST", "PUT", "DELETE")
+OPEN_TO_ALL = {"/login", "/healthz", "/api/v1/docs", "/api/v1/openapi.json"}
+FORM = {
+    "name": "Shop",
+    "time_zone": "UTC",
+    "confidence_floor": "0.1",
+    "role": "admin",
+    "remove": "x",
+    "input": "1",
+    "output": "1",
+    "scopes": "manage",
+    "requests_per_second": "1",
+    "hours": "1",
+    "minutes": "60",
+    "state": "muted",
+}
+ACTIONS = ("", "delete", "resolve", "mute", "toggle")
+ARGUMENT = re.compile(r"<(?:(\w+):)?(\w+)>")
+
+
+def routes(patterns, prefix="/"):
+    for entry in patterns:
+        route = prefix + str(entry.pattern)
+        yield from routes(entry.url_patterns, route) if isinstance(entry, URLResolver) else [route]
+
+
+ROUTES = sorted(set(routes(get_resolver().url_patterns)) - {"/logout"})
+PROJECT_PAGES = [route for route in ROUTES if route.startswith("/p/")]
+CALLS = [route for route in ROUTES if route.startswith(("/api/", "/v1/", "/metrics")) and route not in OPEN_TO_ALL]
+
+
+@pytest.fixture
+def owned(api, project, viewer):
+    """The numbers of all that the project owns, which is one or more of everything."""
+    now = timezone.now()
+    api.send([chat("sample", BROKEN, asked=MARK, served=MARK, prompt=MARK, release=MARK, session_id=MARK)])
+    rollups.catch_up()
+    ApiKey.issue(project, MARK, ["read"])
+    Invitation.issue(project, "viewer")
+    # With no address, it can send nothing.
+    Channel.objects.create(project=project, name=MARK, kind="webhook", sealed="", host=MARK)
+    Rule.objects.filter(pk__gt=project.rules.first().pk).delete()
+    project.rules.update(name=MARK)
+    times = {"started_at": now, "noticed_at": now, "fired_at": now}
+    Incident.objects.create(project=project, rule=project.rules.get(), headline=MARK, state="firing", **times)
+    Silence.objects.create(project=project, until=now.replace(year=2099, day=1), reason=MARK)
+    models = [model for model in apps.get_models() if hasattr(model, "project")]
+    return {pk for model in models for pk in model.objects.filter(project=project).values_list("pk", flat=True)}
+
+
+def paths(route, slug, numbers):
+    choices = [
+        [slug] if name == "slug" else numbers if kind == "int" else ["sample", *numbers]
+        for kind, name in ARGUMENT.findall(route)
+    ]
+    return [ARGUMENT.sub("{}", route).format(*values) for values in product(*choices)]
+
+
+def everything_of(project):
+    tables = sql.rows("SELECT table_name FROM information_schema.columns WHERE column_name = 'project_id'")
+    rows = [f'SELECT one::text FROM "{table}" one WHERE project_id = {project.pk}' for (table,) in tables]
+    rows += [f"SELECT one::text FROM project one WHERE id = {project.pk}", "SELECT one::text FROM delivery one"]
+    return sorted(sql.rows(" UNION ALL ".join(rows)))
+
+
+def visit(client, route, slug, numbers, methods=METHODS, **headers):
+    for path, method in product(paths(route, slug, numbers), methods):
+        if method == "POST" and route not in CALLS:
+            answers = [client.post(path, FORM | {"action": action}, headers=headers) for action in ACTIONS]
+        else:
+            answers = [client.generic(method, path, '{"name": "x"}', "application/json", headers=headers)]
+        for answer in answers:
+            assert answer.status_code < 500, (method, path)
+            yield (method, path), answer.status_code, answer.headers.get("Location", ""), answer.getvalue().decode()
+
+
+def test_the_walk_finds_pages_and_calls():
+    assert "/p/<slug>/settings/keys/<int:key>/revoke" in PROJECT_PAGES and "/api/v1/attempts" in CALLS
+
+
+def test_a_stranger_gets_nowhere(owned, project):
+    before, users = everything_of(project), User.objects.count()
+    for route in ROUTES:
+        for where, status, location, text in visit(Client(), route, "shop", [min(owned)]):
+            assert route in OPEN_TO_ALL or status in (401, 404, 405) or location.startswith("/login?"), where
+            assert MARK not in text, where
+    assert (everything_of(project), User.objects.count()) == (before, users)
+
+
+def test_a_viewer_changes_nothing_and_sees_no_settings(owned, project, viewer):
+    before = everything_of(project)
+    for route in (*PROJECT_PAGES, "/projects/new"):
+        # The incident above is too bare to be shown, and showing it is a viewer's right.
+        methods = METHODS if "/settings" in route or route.count("<") < 2 else METHODS[1:]
+        for where, status, _, _ in visit(viewer, route, "shop", owned, methods):
+            assert status == 403 or not ("/settings" in route or route == "/projects/new"), where
+        assert everything_of(project) == before, route
+
+
+def test_a_login_opens_no_api_call_and_a_key_no_page(owned, api, admin, client):
+    for route in CALLS:
+        for where, status, _, _ in visit(admin, route, "shop", [min(owned)]):
+            assert status in (401, 404, 405), where
+    for route in PROJECT_PAGES:
+        for where, _, location, _ in visit(client, route, "shop", [min(owned)], ["GET"], **api.headers):
+            assert location.startswith("/login?"), where
+
+
+def test_another_projects_admin_finds_nothing_by_our_address_or_by_our_ids(owned, project, client):
+    other = Project.named("Other")
+    outsider, key, before = signed_in(other, "admin"), Api(client, other).headers, everything_of(project)
+    for route in PROJECT_PAGES:
+        for where, status, _, _ in visit(outsider, route, "shop", [min(owned)]):
+            assert status == 404, where
+    # Some of our numbers are also theirs, in other tables, so the outsider may revoke their own key: calls go first.
+    for route in sorted(ROUTES, key=lambda route: route not in CALLS):
+        for where, _, _, text in visit(outsider, route, "other", owned, **key):
+            assert MARK not in text, where
+        assert everything_of(project) == before, route
+
+
+def test_no_form_is_taken_without_its_token(owned, project):
+    browser, before = Client(enforce_csrf_checks=True), everything_of(project)
+    browser.force_login(User.objects.create_superuser("owner"))
+    for route in {*ROUTES, "/logout"} - {*CALLS}:
+        for where, status, _, _ in visit(browser, route, "shop", [min(owned)], ["POST"]):
+            assert status == 403, where
+    assert everything_of(project) == before

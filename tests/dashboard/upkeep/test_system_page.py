@@ -1,0 +1,44 @@
+from datetime import timedelta
+
+from django.contrib.auth.models import User
+from django.test import Client
+from django.utils import timezone
+
+from dashboard.metrics import jobs
+from dashboard.metrics.models import JobRun
+from ingest.models import Project
+from tests.conftest import Api
+from tests.operations.traffic import batch
+from tests.records import chat
+
+SYSTEM = "/p/shop/settings/system"
+
+
+def test_an_admin_sees_their_own_projects_figures_and_none_of_the_machines(api, admin, client):
+    other = Api(client, Project.named("Other"))
+    other.post("/api/v1/attempts", [*batch((0, 0)), chat("x", latency_ms=-1)], **{"Toolvitals-Dropped": "a:900"})
+    for dropped in ("a:3", "a:5", "b:2"):
+        api.post("/api/v1/attempts", [*batch((0, 0)), chat("x", timestamp="<b>")], **{"Toolvitals-Dropped": dropped})
+    assert admin.get(SYSTEM).context["status"].pending == 10
+    jobs.run_alone(jobs.ROLLUP_JOB)
+
+    page = admin.get(SYSTEM)
+    shown = page.context
+    assert (shown["arrivals"]["today"], shown["attempts_kept"], shown["rejected"]) == (10, 10, 3)
+    assert 10 / 6 <= shown["arrivals"]["per_minute"] <= 10 / 5
+    assert (shown["drops"]["total"], shown["drops"]["senders"], shown["status"].pending) == (7, 2, 0)
+    assert shown["bytes_used"] > 0
+    assert "timestamp" in page.text and "<b>" not in page.text and "latency_ms" not in page.text
+    assert "for all projects" not in page.text and "stalled" not in page.text
+
+
+def test_a_superuser_also_sees_each_job_and_the_databases_size(project):
+    owner = Client()
+    owner.force_login(User.objects.create_superuser("owner"))
+    assert "No job has run yet" in owner.get(SYSTEM).text
+    JobRun(jobs.ROLLUP_JOB, timezone.now() - timedelta(minutes=10), 0.25).save()
+
+    page = owner.get(SYSTEM)
+    assert "The jobs have stalled" in page.text and ">late<" in page.text and "250 ms" in page.text
+    machine = page.context["machine"]
+    assert sum(size for _, size in machine["parts"]) == machine["total"] > 0

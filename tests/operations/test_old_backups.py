@@ -1,0 +1,52 @@
+"""Every release's backup opens whole, in this release and on an outside Postgres of another version."""
+
+import json
+import shutil
+from importlib.metadata import version
+
+import pytest
+
+from tests.operations.make_release_backup import BACKUPS, records
+from tests.operations.services import Daemon
+from tests.operations.traffic import Visitor
+from tests.server import Client, Server
+
+SECRET = """
+from dashboard.alerts import models, sealing
+print(sealing.unseal(models.Channel.objects.get().sealed)["secret"])
+"""
+
+
+def within(now, then):
+    """What is read now, less the fields that later releases have added."""
+    if isinstance(now, dict) and isinstance(then, dict):
+        return {name: within(value, then[name]) for name, value in now.items() if name in then}
+    if isinstance(now, list) and isinstance(then, list) and len(now) == len(then):
+        return list(map(within, now, then))
+    return now
+
+
+def test_this_release_has_a_backup():
+    assert (BACKUPS / f"{version('toolvitals')}.zip").exists()
+
+
+@pytest.mark.parametrize("database", ["embedded", "outside"])
+@pytest.mark.parametrize("file", sorted(BACKUPS.glob("*.zip")), ids=lambda file: file.stem)
+def test_a_releases_backup_opens_whole(file, database, request):
+    known, server = json.loads(file.with_suffix(".json").read_text()), Server()
+    request.addfinalizer(lambda: shutil.rmtree(server.folder))
+    if database == "outside":
+        name = f"from_{file.stem.replace('.', '_')}"
+        server.env["TOOLVITALS_DATABASE_URL"] = request.getfixturevalue("outside").create(name)
+    done = server.run("restore", file)
+    assert done.returncode == 0, done.stderr
+
+    # With no worker, nothing is sent to the channel.
+    command = [server.program, "web", "--port", server.port, "--workers", 1]
+    with Daemon(command, server.port, env=server.env) as web:
+        web.wait()
+        shop = Client(server.url, known["key"])
+        assert within({name: shop.read(name) for name in known["reads"]}, known["reads"]) == known["reads"]
+        assert shop.send(records())["duplicates"] == len(records())
+        assert Visitor(server.url).log_in()
+        assert server.run("django", "shell", "-v0", "-c", SECRET).stdout.strip() == known["secret"]

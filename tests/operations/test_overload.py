@@ -1,0 +1,120 @@
+import gzip
+import http.client
+import json
+import socket
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+
+import pytest
+
+from ingest import limits
+from tests.operations.traffic import Visitor, figures
+from tests.records import chat
+from tests.server import Server, wait_for
+
+MB = 2**20
+
+
+@pytest.fixture(scope="module")
+def own():
+    with Server("--workers", "1") as server:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def owner(own):
+    return Visitor(own.url).set_up(own.setup_link())
+
+
+def post(client, body, **headers):
+    """As a client that sends all of its body before it reads a word."""
+    connection = http.client.HTTPConnection(client.url.removeprefix("http://"), timeout=90)
+    connection.request("POST", "/api/v1/attempts", body, {"Authorization": f"Bearer {client.key}"} | headers)
+    answer = connection.getresponse()
+    connection.close()
+    return answer.status, "Retry-After" in answer.headers
+
+
+def begin(server, start, length=5000, path="/api/v1/attempts", headers=""):
+    """A request that stops after the start of its body."""
+    sock = socket.create_connection(("127.0.0.1", server.port), timeout=90)
+    sock.sendall(f"POST {path} HTTP/1.1\r\nHost: x\r\n{headers}Content-Length: {length}\r\n\r\n".encode() + start)
+    return sock
+
+
+def bearer(client):
+    return f"Authorization: Bearer {client.key}\r\n"
+
+
+def test_a_key_over_its_rate_gets_429_and_other_keys_do_not(own):
+    limited, free = own.project("Limited"), own.project("Limited")
+    own.query(f"UPDATE api_key SET requests_per_second = 1 WHERE hint = '{limited.key[:7]}'")
+    with ThreadPoolExecutor(8) as pool:
+        bodies = [json.dumps(chat(f"a{n}")) + " " * 4 * MB for n in range(16)]
+        answers = list(pool.map(lambda body: post(limited, body), bodies))
+
+    assert set(answers) == {(200, False), (429, True)}
+    assert figures(free)["attempts"] == answers.count((200, False))
+
+
+def test_every_way_that_an_upload_ends_gives_its_place_back(own):
+    shop = own.project("Places")
+    whole = json.dumps(chat("whole")).encode()
+    for _ in range(limits.UPLOADS_IN_FLIGHT + 2):
+        begin(own, whole, headers=bearer(shop)).close()
+        begin(own, b"[]", length=2, headers=bearer(shop)).close()
+        assert post(shop, b"[" + b" " * 4 * MB + b"]") == (200, False)
+        assert post(shop, b"[{") == (400, False)
+        assert post(shop, b"not gzip", **{"Content-Encoding": "gzip"}) == (400, False)
+
+    assert post(shop, b" " * (limits.BODY_BYTES + 1)) == (413, False)
+    assert post(shop, gzip.compress(b" " * (limits.BODY_BYTES + 1), 1), **{"Content-Encoding": "gzip"}) == (413, False)
+    assert post(shop, iter([whole[:50], whole[50:]])) == (200, False)
+    assert figures(shop)["attempts"] == 1
+
+
+def test_stalled_clients_leave_pages_working_and_are_cut_off(own, owner):
+    shop = own.project("Stalled")
+    form = f"Cookie: toolvitals_csrf={'a' * 32}\r\nContent-Type: application/x-www-form-urlencoded\r\n"
+    with ExitStack() as stack:
+        login = stack.enter_context(begin(own, b"username=", path="/login", headers=form))
+        uploads = [stack.enter_context(begin(own, b"[", headers=bearer(shop))) for _ in range(limits.UPLOADS_IN_FLIGHT)]
+
+        assert wait_for(lambda: (answer := post(shop, b"[]"))[0] != 200 and answer) == (503, True)
+        assert owner.get("/p/stalled/settings/system").status_code == 200
+        assert shop.read("status")["pending"] == 0
+        assert {upload.recv(1000).split()[1] for upload in uploads} == {b"503"}
+        assert login.recv(1000).split()[1] == b"403"
+    assert post(shop, b"[]") == (200, False)
+
+
+def test_a_flood_is_refused_in_bounded_memory_while_pages_answer(own, owner):
+    shop = own.project("Flood")
+    [web] = [child for child in own.part("web").children() if child.net_connections()]
+    padding, done, pages, memory = b" " * 30 * MB, threading.Event(), [], [web.memory_info().rss]
+
+    def send(number):
+        records = json.dumps([chat(f"{number}-{n}") for n in range(200)]).encode()
+        return post(shop, iter([records, padding if number % 2 else b" "]))
+
+    def watch():
+        while not done.wait(0.02):
+            memory.append(web.memory_info().rss)
+
+    def browse():
+        while not done.wait(0.05):
+            pages.append(owner.get("/p/flood/").status_code)
+
+    with ThreadPoolExecutor(2) as watchers, ThreadPoolExecutor(48) as senders:
+        watching = [watchers.submit(watch), watchers.submit(browse)]
+        try:
+            answers = list(senders.map(send, range(96)))
+        finally:
+            done.set()
+
+    assert [one.result() for one in watching] and set(pages) == {200}
+    assert set(answers) == {(200, False), (503, True)}
+    assert figures(shop)["attempts"] == 200 * answers.count((200, False))
+    # 1.4 GB was sent, up to half of it at once.
+    assert max(memory) - memory[0] < 4 * limits.BYTES_IN_FLIGHT
