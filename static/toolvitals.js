@@ -23,6 +23,8 @@ on("click", "[data-copy]", async (button) => {
 
 on("submit", "[data-confirm]", (form, event) => confirm(form.dataset.confirm) || event.preventDefault());
 
+on("change", "[data-auto]", (form) => form.requestSubmit());
+
 // Keeps unused filters out of the address.
 document.addEventListener("formdata", ({ target, formData }) => {
   if (!target.matches("[data-tidy]")) return;

@@ -3,14 +3,14 @@
 from dataclasses import asdict
 from typing import Literal
 
-from django.http import HttpResponse
+from django.http import HttpResponse, StreamingHttpResponse
 from django.utils import timezone
 from ninja import Query, Router
 from ninja.errors import HttpError
 
 from dashboard.api import answers
 from dashboard.api.parameters import Attempts, Paging, Period
-from dashboard.metrics import evidence, jobs, query, samples
+from dashboard.metrics import evidence, exports, jobs, query, samples
 from dashboard.metrics.buckets import GRAINS
 from dashboard.metrics.definitions import PUBLIC_METRICS
 from ingest.api.attempts import json_response
@@ -75,6 +75,12 @@ def list_attempts(request: KeyedRequest, chosen: Query[Attempts], paging: Query[
     page = found[: paging.limit]
     following = str(samples.Cursor(page[-1].at, page[-1].id)) if len(found) > len(page) else None
     return json_response({"items": [one.summary() for one in evidence.describe(project, page)], "next": following})
+
+
+@router.get("/export", response={200: str, PROBLEMS: Problem})
+def export(request: KeyedRequest, chosen: Query[Attempts]) -> StreamingHttpResponse:
+    """All the matching attempts as JSON Lines of records, which `toolvitals import`, `check` and `trial` read."""
+    return StreamingHttpResponse(exports.lines(chosen.selection(request.auth.project)), "application/x-ndjson")
 
 
 @router.get("/attempts/{path:id}", response={200: answers.AttemptWithBodies, PROBLEMS: Problem})

@@ -7,7 +7,8 @@ from django.http import HttpRequest, HttpResponse, JsonResponse
 from ninja import NinjaAPI, Swagger
 from ninja.errors import AuthenticationError, HttpError, ValidationError
 
-from dashboard.api import reads
+from dashboard.alerts import api as alerts
+from dashboard.api import diagnosis, prometheus, reads
 from ingest.api import attempts, litellm, otlp
 from ingest.api.errors import TryLater
 
@@ -44,7 +45,10 @@ api = _api(description=_DESCRIPTION, docs=Swagger(settings={"validatorUrl": None
 api.add_router("", attempts.router)
 api.add_router("", litellm.router)
 api.add_router("", reads.router)
+api.add_router("", alerts.router)
+api.add_router("", diagnosis.router)
 
 # Endpoints whose paths other standards fix: OTLP's and Prometheus'.
 standard = _api(openapi_url=None, urls_namespace="standard")
 standard.add_router("", otlp.router)
+standard.add_router("", prometheus.router)

@@ -67,7 +67,11 @@ TEMPLATES = [
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
             ],
-            "builtins": ["dashboard.pages.templatetags.figures", "dashboard.pages.templatetags.frame"],
+            "builtins": [
+                "dashboard.pages.templatetags.figures",
+                "dashboard.pages.templatetags.frame",
+                "dashboard.pages.templatetags.tables",
+            ],
         },
     }
 ]

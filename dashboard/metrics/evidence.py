@@ -54,6 +54,12 @@ class Sample:
         bits = self.attempt.flags
         return "lost" if bits & flags.LOST else "recovered" if bits & flags.RECOVERED else None
 
+    @property
+    def what_it_did(self) -> str:
+        if self.has(flags.CALLED):
+            return "Made several calls" if self.has(flags.PARALLEL) else "Made a call"
+        return "Answered without a call" if self.has(flags.OFFERED_TOOLS) else "Answered"
+
     def has(self, flag: int) -> bool:
         return bool(self.attempt.flags & flag)
 

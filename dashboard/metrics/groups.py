@@ -1,15 +1,17 @@
 """Findings grouped by kind, tool and field or cause, like issues in an error tracker."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from dashboard.metrics import evidence, query, samples
 from dashboard.metrics.scope import Scope
 from dashboard.metrics.tables import GROUPS
+from ingest.assess import GroupKey
 from ingest.kinds import WARNINGS
 from ingest.models import Group
 from ingest.naming import storable
+from ingest.record import Json
 
 _SAMPLES_FOR_VALUES = 200
 
@@ -31,11 +33,12 @@ class GroupCount:
         return self.repairable / self.count
 
 
-def largest(scope: Scope, ids: Sequence[int] | None = None) -> list[GroupCount]:
+def largest(scope: Scope, ids: Sequence[int] | None = None, most: int | None = None) -> list[GroupCount]:
     """The groups seen in the scope, largest first."""
     rows = query.sums(
         GROUPS, scope, list(GROUPS.columns), ["group_id"], only=None if ids is None else {"group_id": ids}
     )
+    rows = sorted(rows, key=lambda row: -row["attempts"])[:most]
     groups = Group.objects.in_bulk([row["group_id"] for row in rows])
     counts = [
         GroupCount(
@@ -59,18 +62,34 @@ def matching(scope: Scope, **fields: str) -> list[int]:
     return list(Group.objects.filter(project=scope.project, **wanted).values_list("id", flat=True))
 
 
-def belongs(finding: dict[str, object], group: Group) -> bool:
-    return all((finding.get(name) or "") == getattr(group, name) for name in ("kind", "tool", "path", "cause"))
+def _key(fields: Json) -> tuple[str, ...]:
+    return tuple(storable(fields.get(name) or "") for name in GroupKey._fields)
 
 
-def recent_findings(scope: Scope, group: Group, limit: int = _SAMPLES_FOR_VALUES) -> list[tuple[evidence.Sample, dict]]:
+def belongs(finding: Json, group: Group) -> bool:
+    return _key(finding) == _key(vars(group))
+
+
+def recent_findings(scope: Scope, group: Group, limit: int = _SAMPLES_FOR_VALUES) -> list[tuple[evidence.Sample, Json]]:
     """The group's findings in its newest attempts."""
     found = samples.find(samples.Selection(scope, group_ids=[group.pk]), limit)
     described = evidence.describe(scope.project, found)
     return [(sample, finding) for sample in described for finding in sample.findings if belongs(finding, group)]
 
 
-def commonest_values(findings: Sequence[dict], most: int = 5) -> list[tuple[str, float]]:
+def values_of_each(scope: Scope, chosen: Sequence[Group]) -> dict[int, list[tuple[str, float]]]:
+    """The commonest values of several groups, from one read of the newest attempts in any of them."""
+    if not chosen:
+        return {}
+    found = samples.find(samples.Selection(scope, group_ids=[group.pk for group in chosen]), 3 * _SAMPLES_FOR_VALUES)
+    findings = defaultdict(list)
+    for sample in evidence.describe(scope.project, found):
+        for finding in sample.findings:
+            findings[_key(finding)].append(finding)
+    return {group.pk: commonest_values(findings[_key(vars(group))]) for group in chosen}
+
+
+def commonest_values(findings: Sequence[Json], most: int = 5) -> list[tuple[str, float]]:
     """What came instead of what was expected, each with its share."""
     values = Counter(finding["got"] for finding in findings if finding.get("got"))
     return [(value, count / values.total()) for value, count in values.most_common(most)]

@@ -100,3 +100,14 @@ def chart_step(scope: Scope) -> timedelta:
     length = scope.end - scope.start
     steps = ((timedelta(hours=2), MINUTE), (timedelta(hours=8), 5 * MINUTE), (8 * DAY, buckets.HOUR))
     return next((step for longest, step in steps if length <= longest), DAY)
+
+
+def regroup(rows: Sequence[Figures], metrics: Sequence[str], by: Sequence[str] = ()) -> list[Figures]:
+    """Rows of `figures` added up to fewer dimensions, which saves a query. Percentiles do not add up this way."""
+    columns = columns_for(["attempts", *metrics])
+    merged: dict[tuple[str, ...], Figures] = {}
+    for row in rows:
+        sums = merged.setdefault(tuple(row[name] for name in by), dict.fromkeys(columns, 0))
+        for column in columns:
+            sums[column] += row[column]
+    return [dict(zip(by, labels, strict=True)) | compute(sums, metrics) for labels, sums in sorted(merged.items())]

@@ -37,6 +37,9 @@ class Scope:
     def previous(self) -> Self:
         return self.during(self.start - (self.end - self.start), self.start)
 
+    def admits(self, series: Any, ignoring: Sequence[str] = ()) -> bool:
+        return all(getattr(series, name) in values for name, values in self.filters.items() if name not in ignoring)
+
     @property
     def series_test(self) -> str:
         """SQL that tests a row of the `series` table, given `params`."""

@@ -60,3 +60,8 @@ def moment(at: datetime | None, now: datetime, zone: tzinfo) -> str:
         return f"{local:%H:%M}"
     year = "" if timedelta(0) < today - local.date() < timedelta(days=180) else f" {local.year}"
     return f"{local:%b} {local.day}{year} {local:%H:%M}"
+
+
+def place(tool: str, path: str) -> str:
+    """Where a fault lies, as in `create_order.total`."""
+    return tool + path.removeprefix("$") if tool else path.removeprefix("$").removeprefix(".")

@@ -1,20 +1,23 @@
 """The period and filters that a page's URL holds, and links that carry them on."""
 
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 from urllib.parse import urlencode
 
 from django.contrib import messages
+from django.http import HttpRequest
 from django.urls import reverse
 from django.utils import timezone
 
 from dashboard.accounts.access import ProjectRequest
+from dashboard.diagnosis.versions import seen_series
 from dashboard.metrics import buckets, query
 from dashboard.metrics.scope import Scope, read_time
-from ingest.models import Project, Series
+from ingest.models import Project
 from ingest.naming import DIMENSIONS
 
 RANGES = {
@@ -34,13 +37,26 @@ def in_url(moment: datetime, project: Project) -> str:
     return moment.astimezone(project.zone).isoformat(timespec="minutes" if whole_minute else "auto")
 
 
+@lru_cache(maxsize=1024)
+def _path(page: str, *args: Any) -> str:
+    return reverse(page, args=args)
+
+
 def page_url(project: Project, page: str, *args: Any, **params: Any) -> str:
     """A page's path. `start` and `end` become the period, and parameters that are None are left out."""
     for name, key in (("start", "from"), ("end", "to")):
         if moment := params.pop(name, None):
             params |= {key: in_url(moment, project), "range": None}
     encoded = urlencode({name: value for name, value in params.items() if value is not None}, doseq=True)
-    return reverse(page, args=[project.slug, *args]) + (f"?{encoded}" if encoded else "")
+    return _path(page, project.slug, *args) + (f"?{encoded}" if encoded else "")
+
+
+def changed_url(request: HttpRequest, **changes: str | None) -> str:
+    """This page's address with some parameters replaced, or removed by None."""
+    params = {**dict(request.GET.lists()), **changes}
+    return (
+        f"{request.path}?{urlencode({name: value for name, value in params.items() if value is not None}, doseq=True)}"
+    )
 
 
 @dataclass
@@ -55,13 +71,11 @@ class Lens:
         project, asked, now = request.project, request.GET, timezone.now()
         filters = {name: values for name in DIMENSIONS if (values := asked.getlist(name)) and values != ["*"]}
         if asked.get("from"):
-            try:
+            with suppress(ValueError):
                 start = read_time(asked["from"], project.zone)
                 end = read_time(asked["to"], project.zone) if asked.get("to") else now + buckets.MINUTE
                 if start < end:
                     return cls(Scope(project, start, end, filters), None, now)
-            except ValueError:
-                pass
             messages.error(request, "That period could not be read, or ends before it starts. Here is the usual one.")
         chosen = asked.get("range", "") if asked.get("range") in RANGES else DEFAULT_RANGE
         length = RANGES[chosen][1]
@@ -71,7 +85,7 @@ class Lens:
         start = buckets.floor(end - length + step / 2, step, project.zone)
         return cls(Scope(project, start, end, filters), chosen, now)
 
-    @property
+    @cached_property
     def params(self) -> dict[str, Any]:
         scope = self.scope
         if self.range:
@@ -86,7 +100,7 @@ class Lens:
     def period(self) -> str:
         return f"the last {RANGES[self.range][0]}" if self.range else "this period"
 
-    @property
+    @cached_property
     def step(self) -> timedelta:
         return query.chart_step(self.scope)
 
@@ -96,9 +110,12 @@ class Lens:
 
     @cached_property
     def series(self) -> list[Any]:
-        """All the project's series that have had traffic, oldest first."""
-        seen = Series.objects.filter(project=self.scope.project, first_seen__isnull=False).order_by("first_seen", "pk")
-        return list(seen.values_list(*DIMENSIONS, "first_seen", "last_seen", "created_at", named=True))
+        return seen_series(self.scope.project)
+
+    @property
+    def latest(self) -> datetime | None:
+        """When the last attempt that passes the filters was made."""
+        return max((one.last_seen for one in self.series if self.scope.admits(one)), default=None)
 
     @cached_property
     def values(self) -> dict[str, list[str]]:

@@ -15,7 +15,7 @@ from django.utils import timezone
 from dashboard.metrics import wording
 from dashboard.metrics.definitions import METRICS
 from dashboard.pages.lens import page_url
-from ingest.judge.catalogue import CATALOGUE, CAUSES
+from ingest.judge.catalogue import CATALOGUE
 from ingest.kinds import WARNINGS, Kind
 
 register = template.Library()
@@ -49,8 +49,13 @@ def kind_tone(kind: str) -> str:
 
 
 @register.filter
-def cause_title(cause: str) -> str:
-    return CAUSES.get(cause, cause)
+def kind_advice(kind: str) -> str:
+    return CATALOGUE[Kind(kind)].advice
+
+
+@register.filter
+def place(finding: dict[str, Any]) -> str:
+    return wording.place(finding.get("tool") or "", finding.get("path") or "")
 
 
 @register.filter

@@ -5,14 +5,15 @@ from typing import Any
 from django import template
 from django.urls import get_resolver
 
+from dashboard.metrics import buckets
 from dashboard.pages import navigation
-from dashboard.pages.lens import RANGES
+from dashboard.pages.lens import RANGES, changed_url, in_url
 from ingest.naming import DIMENSIONS
 
 register = template.Library()
 
 _PERIOD = ("range", "from", "to")
-_NOT_CARRIED = (*_PERIOD, "cursor", "page")
+_NOT_CARRIED = (*_PERIOD, "cursor")
 
 
 def _built(items: Any) -> Any:
@@ -37,22 +38,26 @@ def section_tabs(context: Any) -> dict[str, Any]:
     }
 
 
+@register.simple_tag(takes_context=True)
+def latest_link(context: Any) -> str:
+    """This page, for the week up to the latest attempt."""
+    lens = context["lens"]
+    project = lens.scope.project
+    end = buckets.floor(lens.latest, buckets.HOUR, project.zone) + buckets.HOUR
+    period = {"from": in_url(end - 7 * buckets.DAY, project), "to": in_url(end, project)}
+    return changed_url(context["request"], range=None, **period)
+
+
 @register.inclusion_tag("parts/lens.html", takes_context=True)
 def lens_controls(context: Any) -> dict[str, Any]:
     request, lens = context["request"], context["lens"]
-
-    def here(*without: str, **changes: str) -> str:
-        params = request.GET.copy()
-        for name in without:
-            params.pop(name, None)
-        params.update(changes)
-        return f"{request.path}?{params.urlencode()}"
-
     filters = lens.scope.filters
     return {
         "lens": lens,
-        "ranges": [(name, here(*_NOT_CARRIED, range=name)) for name in RANGES],
-        "chips": [(name, values, here(name, "cursor", "page")) for name, values in filters.items()],
+        "ranges": [(name, changed_url(request, **dict.fromkeys(_NOT_CARRIED) | {"range": name})) for name in RANGES],
+        "chips": [
+            (name, values, changed_url(request, cursor=None, **{name: None})) for name, values in filters.items()
+        ],
         "dimensions": [
             (name, sorted({*values, *filters.get(name, ())}), filters.get(name, ()))
             for name, values in lens.values.items()

@@ -1,0 +1,172 @@
+"""Synthetic traffic for the benchmarks: six wire formats, 200 series, 60 tools, long and short conversations.
+
+About one attempt in ten fails, and most failures are retried with no `chain_id`, so the server must infer the chain.
+"""
+
+import json
+from collections.abc import Iterator
+from itertools import islice
+from random import Random
+from typing import Any, NamedTuple
+
+import msgspec
+
+from tests.ingest.formats import wire
+
+Json = dict[str, Any]
+
+_WORDS = [
+    "order",
+    "parcel",
+    "invoice",
+    "account",
+    "address",
+    "refund",
+    "delivery",
+    "customer",
+    "product",
+    "price",
+    "stock",
+    "shop",
+    "lamp",
+    "chair",
+    "table",
+    "window",
+    "morning",
+    "evening",
+    "Tuesday",
+    "please",
+    "check",
+    "update",
+    "cancel",
+    "find",
+    "compare",
+    "list",
+    "the",
+    "a",
+    "of",
+    "for",
+    "with",
+    "from",
+    "and",
+    "my",
+    "our",
+    "next",
+    "last",
+]
+_MODELS = {
+    "chat": ("openai", "gpt-4o", "gpt-4o-mini", "gpt-4.1", "gpt-4.1-mini", "gpt-4.1-nano"),
+    "responses": ("openai", "gpt-5", "gpt-5-mini"),
+    "anthropic": ("anthropic", "claude-sonnet-4-5", "claude-haiku-4-5"),
+    "gemini": ("google", "gemini-2.5-flash"),
+    "bedrock": ("aws", "amazon.nova-pro"),
+    "ollama": ("ollama", "qwen3"),
+}
+_FAULTS = ("type", "missing", "enum", "syntax", "empty", "text", "error")
+_FAULT_WEIGHTS = (25, 12, 8, 18, 17, 5, 15)
+SERIES = 200
+FAILURE_SHARE = 0.1
+
+
+class Route(NamedTuple):
+    """One series, and the tools of the app behind it."""
+
+    wire: str
+    labels: Json
+    tools: Json
+
+
+def _sentence(chance: Random, words: int) -> str:
+    return " ".join(chance.choices(_WORDS, k=words)).capitalize() + "."
+
+
+def _schema(chance: Random) -> Json:
+    kinds = [
+        {"type": "string"},
+        {"type": "number"},
+        {"type": "boolean"},
+        {"type": "array", "items": {"type": "string"}},
+        {"anyOf": [{"type": "string"}, {"type": "null"}]},
+        {"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"]},
+    ]
+    extra = {name: chance.choice(kinds) for name in chance.sample(_WORDS[:16], chance.randint(0, 3))}
+    fixed = {"count": {"type": "integer", "minimum": 0}, "mode": {"type": "string", "enum": ["quick", "full"]}}
+    described = {name: kind | {"description": _sentence(chance, 6)} for name, kind in (fixed | extra).items()}
+    return {"type": "object", "properties": described, "required": ["count", "mode"]}
+
+
+def _value(schema: Json, chance: Random) -> Any:
+    if "enum" in schema:
+        return chance.choice(schema["enum"])
+    if "properties" in schema:
+        return {name: _value(part, chance) for name, part in schema["properties"].items()}
+    simple = {"integer": chance.randrange(500), "number": chance.randrange(9999) / 100, "boolean": True, "array": ["a"]}
+    return simple.get(schema.get("type", ""), _sentence(chance, 3))
+
+
+def routes() -> list[Route]:
+    chance = Random(0)
+    tools = {f"{verb}_{noun}": _schema(chance) for verb in ("get", "set", "find", "list") for noun in _WORDS[:15]}
+    models = [(form, provider, model) for form, (provider, *names) in _MODELS.items() for model in names]
+    found = []
+    for number in range(SERIES):
+        form, provider, model = models[number % len(models)]
+        variant = number // len(models)
+        labels = {"provider": provider, "model": model, "version": f"{model}-2026-0{variant % 3 + 1}-01"}
+        labels |= {"environment": ("production", "staging")[variant // 3 % 2], "region": f"region-{variant // 6}"}
+        offered = chance.sample(sorted(tools), chance.choice((1, 2, 3, 3, 4, 6, 12)))
+        found.append(Route(form, labels, {name: tools[name] for name in offered}))
+    return found
+
+
+def _call(route: Route, chance: Random, fault: str | None = None) -> tuple[str, str, str]:
+    name = chance.choice(list(route.tools))
+    arguments = _value(route.tools[name], chance)
+    if fault == "missing":
+        del arguments["count"]
+    arguments |= {"type": {"count": str(arguments.get("count"))}, "enum": {"mode": "Fast"}}.get(fault or "", {})
+    text = json.dumps(arguments)
+    return f"call_{chance.randbytes(8).hex()}", name, f"{text[:-1]},}}" if fault == "syntax" else text
+
+
+def _attempt(route: Route, turns: list[Any], fault: str | None, chance: Random) -> Json:
+    streamed = chance.random() < 0.1 or (fault == "syntax" and route.wire in ("anthropic", "bedrock"))
+    if fault == "syntax" and route.wire in wire.PARSED_FORMATS:
+        fault = "type"
+    scene = wire.Scene(turns, route.tools)
+    if fault == "text":
+        _, name, arguments = _call(route, chance)
+        scene.text = f'<tool_call>{{"name": "{name}", "arguments": {arguments}}}</tool_call>'
+    elif fault is None and chance.random() < 0.25:
+        scene.text = _sentence(chance, chance.randint(5, 40))
+    elif fault != "empty":
+        scene.calls = [_call(route, chance, fault), *[_call(route, chance)] * (chance.random() < 0.1)]
+    record = msgspec.to_builtins(wire.streamed(route.wire, scene) if streamed else wire.whole(route.wire, scene))
+    if "model" in record["request"]:
+        record["request"]["model"] = route.labels["model"]
+    if fault == "error":
+        record = {"request": record["request"], "error": {"status": chance.choice((429, 500)), "message": "Try later"}}
+    return record | route.labels | {"latency_ms": round(chance.lognormvariate(6.8, 0.6))}
+
+
+def operations(seed: int = 1, ticket: str | None = None) -> Iterator[list[Json]]:
+    """The tries of one operation after another, without ids or times. `ticket` goes into each first message."""
+    chance, everywhere = Random(seed), routes()
+    while True:
+        route = chance.choice(everywhere)
+        opening = f"Ticket {ticket or chance.randbytes(6).hex()}. {_sentence(chance, chance.randint(10, 120))}"
+        turns: list[Any] = [("user", opening)]
+        for _ in range(chance.choices((0, 1, 3, 15), (64, 23, 12, 1))[0]):
+            call = _call(route, chance)
+            turns += [("assistant", [call]), ("tool", call, _sentence(chance, chance.randint(5, 60)))]
+        tries = []
+        while len(tries) < 3:
+            fault = chance.choices(_FAULTS, _FAULT_WEIGHTS)[0] if chance.random() < FAILURE_SHARE else None
+            tries.append(_attempt(route, turns, fault, chance))
+            if fault is None or chance.random() < 0.2:
+                break
+        yield tries
+
+
+def records(count: int) -> list[Json]:
+    return list(islice((record for tries in operations() for record in tries), count))

@@ -1,0 +1,73 @@
+"""GET /metrics, in the Prometheus text format."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from django.db.models import Sum
+from django.http import HttpResponse
+from django.utils import timezone
+from ninja import Router
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.registry import Collector
+
+from dashboard.metrics import buckets, jobs, query
+from dashboard.metrics.definitions import METRICS
+from dashboard.metrics.models import Arrival, JobRun
+from dashboard.metrics.scope import Scope
+from ingest.api.auth import KeyAuth, KeyedRequest
+from ingest.models import Loss, Project
+
+router = Router(auth=KeyAuth("read"))
+
+WINDOW = timedelta(minutes=15)
+_BY = ("provider", "model", "version", "environment")
+_EXPORTED = (
+    *(name for name, metric in METRICS.items() if metric.unit in ("rate", "ms")),
+    *("attempts", "responses", "call_attempts", "unchecked", "failures", "parse_failures", "schema_failures"),
+    *("empty_responses", "provider_errors", "chains", "retries", "lost_chains", "unpriced"),
+    *("cost_usd", "retry_cost_usd", "failed_cost_usd"),
+)
+
+
+@dataclass(frozen=True)
+class _Figures(Collector):
+    """All gauges: late records and relinked chains can lower a count, which a counter must never do."""
+
+    project: Project
+    now: datetime
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        end = buckets.floor(self.now, buckets.MINUTE, self.project.zone) + buckets.MINUTE
+        rows = query.figures(Scope(self.project, end - WINDOW, end), _EXPORTED, _BY)
+        for name in _EXPORTED:
+            gauge = GaugeMetricFamily(f"toolvitals_{name}", f"{METRICS[name].title}, last 15 minutes.", labels=_BY)
+            for row in rows:
+                if row[name] is not None:
+                    gauge.add_metric([row[label] for label in _BY], row[name])
+            yield gauge
+        yield from self._own(end - WINDOW)
+
+    def _own(self, since: datetime) -> Iterator[GaugeMetricFamily]:
+        status = jobs.status(self.project, self.now)
+        yield GaugeMetricFamily("toolvitals_pending", "Committed changes not yet in the figures.", status.pending)
+        yield GaugeMetricFamily("toolvitals_stalled", "1 if the rollup job has stalled.", status.stalled)
+        arrived = Arrival.objects.filter(project=self.project, minute__gte=since).aggregate(all=Sum("attempts"))
+        yield GaugeMetricFamily("toolvitals_ingested", "Attempts stored, last 15 minutes.", arrived["all"] or 0)
+        lost = GaugeMetricFamily(
+            "toolvitals_lost_records", "Rejected, or dropped by an SDK, last 7 days.", labels=["source"]
+        )
+        for source, count in Loss.objects.filter(project=self.project).values_list("source").annotate(Sum("count")):
+            lost.add_metric([source], count)
+        yield lost
+        ages = GaugeMetricFamily("toolvitals_job_age_seconds", "Time since the job last finished.", labels=["job"])
+        for run in JobRun.objects.filter(name__endswith=".run"):
+            ages.add_metric([run.name], (self.now - run.finished_at).total_seconds())
+        yield ages
+
+
+@router.get("/metrics")
+def metrics(request: KeyedRequest) -> HttpResponse:
+    text = generate_latest(_Figures(request.auth.project, timezone.now()))
+    return HttpResponse(text, content_type=CONTENT_TYPE_PLAIN_0_0_4)

@@ -1,0 +1,1 @@
+"""The demo project: two weeks of an invented shop's traffic, with planted stories."""

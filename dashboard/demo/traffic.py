@@ -1,0 +1,101 @@
+"""The demo's operations as Chat Completions records, retries included."""
+
+import json
+import math
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+from functools import cache
+from random import Random
+
+from dashboard.demo import shop, stories
+from dashboard.demo.stories import Fault, Operation
+from ingest.record import Json, Record
+
+_MOST_TRIES = 4
+_MILLISECONDS = {"kestrel-2": 1500, "heron-1": 950, "wren-mini": 520}
+_PASS_RATES = {"kestrel-2": 0.95, "heron-1": 0.92, "wren-mini": 0.81}
+
+_tools = cache(shop.tools)
+
+
+def hour(end: datetime, hours_ago: int, operations: int, *, planted: bool = True) -> Iterator[Record]:
+    """One hour's records, always the same ones. Traffic follows the time of day."""
+    chance, start = Random(hours_ago), end - timedelta(hours=hours_ago + 1)
+    for number in range(round(operations * (1 + 0.3 * math.sin((start.hour - 8) / 24 * math.tau)))):
+        one = stories.operation(start + timedelta(seconds=chance.uniform(0, 3570)), end, chance)
+        request, at, fault = _request(one, chance), one.at, None
+        for attempt in range(_MOST_TRIES):
+            fault = stories.planted_fault(one, fault, chance) if planted else stories.background_fault(chance)
+            record = _record(one, request, fault, chance)
+            record.id, record.timestamp = f"demo-{hours_ago}-{number}-{attempt + 1}", at.timestamp()
+            record.session_id = f"chat-{hours_ago}-{number}"
+            yield record
+            if fault in (None, "no_call"):
+                break
+            at += timedelta(milliseconds=(record.latency_ms or 0) + 400 * 2**attempt)
+
+
+def _call(name: str, arguments: str, number: int) -> Json:
+    return {"id": f"call_{number}", "type": "function", "function": {"name": name, "arguments": arguments}}
+
+
+def _request(one: Operation, chance: Random) -> Json:
+    messages: list[Json] = [{"role": "system", "content": shop.SYSTEM}, {"role": "user", "content": one.task.prompt}]
+    if one.task.tool == "track_parcel" and chance.random() < 0.04:
+        for number in range(100, chance.choice((101, 101, 102))):
+            call = _call(one.task.tool, json.dumps(one.task.arguments), number)
+            messages.append({"role": "assistant", "content": None, "tool_calls": [call]})
+            messages.append({"role": "tool", "tool_call_id": call["id"], "content": '{"error": "carrier timed out"}'})
+    tools = _tools(strict=one.strict, with_notes=one.age < stories.RELEASE_AGE)
+    return {"model": one.model, "messages": messages, "tools": tools, "temperature": chance.choice((0, 0.7))}
+
+
+def _message(one: Operation, fault: Fault, chance: Random) -> Json:
+    name, arguments = one.task.tool, one.task.arguments
+    if fault == "string_total":
+        arguments = arguments | {"total": str(arguments["total"])}
+    elif fault == "wrong_unit":
+        arguments = arguments | {"unit": chance.choices(("C", "华氏度", "Celsius"), (61, 22, 17))[0]}
+    text = json.dumps(arguments, ensure_ascii=False)
+    if fault == "trailing_comma":
+        text = f"{text[:-1]},}}"
+    prose = {
+        "empty": "",
+        "no_call": "Let me check that for you.",
+        "in_text": f'<tool_call>{{"name": "{name}", "arguments": {text}}}</tool_call>',
+    }
+    if fault in prose:
+        return {"role": "assistant", "content": prose[fault]}
+    calls = [_call(name, text, 1)]
+    if name == "get_weather" and chance.random() < 0.3:
+        calls.append(_call("track_parcel", '{"order_id": "LS-10000"}', 2))
+    elif name == "track_parcel" and chance.random() < 0.005:
+        calls.append(_call(name, text, 2))
+    return {"role": "assistant", "content": None, "tool_calls": calls}
+
+
+def _record(one: Operation, request: Json, fault: Fault, chance: Random) -> Record:
+    record = Record(
+        request=request,
+        provider=one.provider,
+        url=f"https://api.{one.provider}.example/v1/chat/completions",
+        environment="production",
+        release="4.2.0" if one.age < stories.RELEASE_AGE else "4.1.3",
+        tags={"channel": chance.choice(("web", "app"))},
+        latency_ms=round(_MILLISECONDS[one.model] * chance.lognormvariate(0.15 if one.strict else 0, 0.35)),
+    )
+    if fault == "rate_limit":
+        record.error, record.latency_ms = {"status": 429, "message": "Too many requests for this organisation."}, 60
+        return record
+    message = _message(one, fault, chance)
+    record.response = {
+        "object": "chat.completion",
+        "model": one.version,
+        "choices": [
+            {"index": 0, "message": message, "finish_reason": "tool_calls" if "tool_calls" in message else "stop"}
+        ],
+        "usage": {"prompt_tokens": one.context_tokens, "completion_tokens": chance.randint(30, 90)},
+    }
+    if fault is None and chance.random() < 0.2:
+        record.correct = chance.random() < _PASS_RATES[one.model]
+    return record

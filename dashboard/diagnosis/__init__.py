@@ -1,0 +1,1 @@
+"""The answers behind the diagnosis pages. The read API gives the same ones."""

@@ -1,0 +1,204 @@
+"""What failing attempts have in common, against healthy ones.
+
+Only first attempts count, since a retry repeats its input. Each factor is tested within each version and the results
+pooled (Cochran, Mantel and Haenszel), so a setting does not take the blame for the model that it is used with.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from math import sqrt
+from random import Random
+
+from dashboard.metrics import groups, query
+from dashboard.metrics.samples import Selection
+from dashboard.metrics.scope import Scope
+from dashboard.metrics.statistics import THIN
+from ingest import flags
+from ingest.kinds import FAILURES, Kind
+from ingest.models import Group, Series
+from ingest.naming import DIMENSIONS
+from ingest.storage import sql
+
+FAILING = ("bad_replies", "failures", "schema_failures", *(kind.value for kind in Kind if kind in FAILURES))
+MOST_ROWS = 20_000
+_MOST_ROWS_SCANNED = 400_000
+_WINDOWS = 500
+# Hundreds of levels are tested at once. Chance reaches this about once in 300,000 tests.
+_SURE = 4.5
+_LEAST_RATIO = 1.5
+_LEAST_FAILURES = 8
+_MOST_LEVELS = 8
+
+
+def _bands(column: str, *starts: int) -> str:
+    names = [
+        f"{low:,} to {high - 1:,}" if high - low > 1 else str(low)
+        for low, high in zip(starts, starts[1:], strict=False)
+    ]
+    listed = ", ".join(f"'{name}'" for name in (*names, f"{starts[-1]:,} or more"))
+    return f"(ARRAY[{listed}])[width_bucket({column}, ARRAY{list(starts)})]"
+
+
+def _switch(flag: int) -> str:
+    return f"CASE WHEN flags & {flag} <> 0 THEN 'on' ELSE 'off' END"
+
+
+_FACTORS = {
+    "Context length in tokens": _bands("input_tokens", 0, 1_000, 2_000, 4_000, 8_000, 32_000, 128_000),
+    "Turns": _bands("turns", 1, 3, 6, 11, 31, 101),
+    "Tools offered": _bands("coalesce(tools_offered, 0)", 0, 1, 2, 6, 11, 21, 51),
+    "Strict mode": _switch(flags.STRICT),
+    "Streaming": _switch(flags.STREAMED),
+    "Temperature": "coalesce(round(temperature::numeric, 1)::text, 'default')",
+    "Fingerprint": "fingerprint",
+    "Hour of day": "to_char(at AT TIME ZONE %(zone)s, 'HH24:00')",
+}
+_SERIES_FACTORS = ("provider", "environment", "release", "region")
+
+
+@dataclass(frozen=True)
+class Level:
+    name: str
+    # Counts in the sample.
+    failing: int
+    healthy: int
+    rate: float
+    mean_latency_ms: float | None
+
+
+@dataclass(frozen=True)
+class Factor:
+    name: str
+    # The level that fails more than the others.
+    worst: Level
+    rate_elsewhere: float
+    score: float
+    # The version that most of the excess is in, if there is one.
+    mostly_in: str | None
+    levels: list[Level]
+
+
+@dataclass(frozen=True)
+class Factors:
+    failing: int
+    healthy: int
+    sampled: bool
+    factors: list[Factor]
+
+
+@dataclass
+class _Cell:
+    failing: int = 0
+    healthy: int = 0
+    timed: int = 0
+    milliseconds: float = 0
+
+    def __add__(self, other: "_Cell") -> "_Cell":
+        return _Cell(*(mine + theirs for mine, theirs in zip(vars(self).values(), vars(other).values(), strict=True)))
+
+
+# Cells by stratum, then level.
+_Table = dict[str, dict[str, _Cell]]
+
+
+def factors(scope: Scope, of: str | Group) -> Factors:
+    """`of` is one of FAILING, or a group."""
+    if isinstance(of, Group):
+        failing, count = Selection(scope, group_ids=[of.pk]), sum(item.count for item in groups.largest(scope, [of.pk]))
+        # A fault in one tool's arguments is set against healthy calls to that tool.
+        kind, tool = of.kind, of.tool if of.tool and of.kind != Kind.UNKNOWN_TOOL else None
+    else:
+        failing, count, kind, tool = Selection(scope, [of]), query.total(scope, [of])[of], of, None
+    ours, everything = (query.total(one, ["healthy"]) for one in (scope, replace(scope, filters={})))
+    unhealthy = everything["attempts"] - everything["healthy"]
+    failing_share = min(1, MOST_ROWS / max(count, 1), _MOST_ROWS_SCANNED / 2 / max(unhealthy, 1))
+    healthy_share = min(1, MOST_ROWS / max(ours["healthy"], 1), _MOST_ROWS_SCANNED / max(everything["attempts"], 1))
+    series = {row["id"]: row for row in Series.objects.filter(project=scope.project).values("id", *DIMENSIONS)}
+    # A provider error names no version to be compared within.
+    within = "model" if kind in ("failures", Kind.PROVIDER_ERROR) else "version"
+    tables: dict[str, _Table] = defaultdict(lambda: defaultdict(lambda: defaultdict(_Cell)))
+    for is_failing, selection, share in (
+        (True, failing, failing_share),
+        (False, Selection(scope, ["healthy"], tool=tool), healthy_share),
+    ):
+        for series_id, factor, level, size, timed, milliseconds in _sample(selection, share):
+            cell = _Cell(failing=size) if is_failing else _Cell(0, size, timed, milliseconds or 0)
+            labels = series[series_id]
+            stratum = labels[within]
+            if factor:
+                tables[factor][stratum][level] += cell
+                continue
+            for name in _SERIES_FACTORS:
+                tables[name.capitalize()][stratum][labels[name] or "(none)"] += cell
+            tables[within.capitalize()][""][stratum] += cell
+    found = [_test(name, table, healthy_share / failing_share) for name, table in tables.items()]
+    total = sum((cell for levels in tables["Provider"].values() for cell in levels.values()), _Cell())
+    ranked = sorted(filter(None, found), key=lambda factor: -factor.score)
+    return Factors(total.failing, total.healthy, min(failing_share, healthy_share) < 1, ranked)
+
+
+def _sample(selection: Selection, share: float) -> list[tuple[int, str, str, int, int, float | None]]:
+    """Counts by series, factor and level, over this share of the period. The factor "" has every attempt once."""
+    scope, chance, count = selection.scope, Random(0), _WINDOWS if share < 1 else 1
+    stride = (scope.end - scope.start) / count
+    starts = [scope.start + stride * (index + chance.random() * (1 - share)) for index in range(count)]
+    where, params = selection.where()
+    listed = ", ".join(f"('{name}', {level})" for name, level in _FACTORS.items())
+    return sql.rows(
+        f"""SELECT series_id, factor, level, count(*), count(latency_ms), sum(latency_ms)
+            FROM unnest(%(starts)s::timestamptz[]) AS first, LATERAL (
+                SELECT * FROM attempt WHERE {where} AND flags & {flags.RETRY} = 0
+                    AND at >= first AND at < first + %(width)s OFFSET 0
+            ) attempt, LATERAL (
+                VALUES ('', ''), {listed} UNION ALL SELECT 'Tag ' || key, value FROM jsonb_each_text(tags)
+            ) AS factors (factor, level)
+            WHERE level IS NOT NULL GROUP BY 1, 2, 3""",
+        params | {"starts": starts, "width": stride * share},
+    )
+
+
+def _excesses(table: _Table) -> Iterator[tuple[str, str, float, float]]:
+    """For each stratum and level: its failures beyond what chance would give it, and the variance of that."""
+    for stratum, levels in table.items():
+        failing, size = sum(c.failing for c in levels.values()), sum(c.failing + c.healthy for c in levels.values())
+        for level, cell in levels.items():
+            part = (cell.failing + cell.healthy) / size
+            if 0 < failing < size and part < 1:
+                yield (
+                    stratum,
+                    level,
+                    cell.failing - failing * part,
+                    failing * (size - failing) * part * (1 - part) / (size - 1),
+                )
+
+
+def _test(name: str, table: _Table, failure_weight: float) -> Factor | None:
+    excesses: dict[str, dict[str, float]] = defaultdict(dict)
+    variances: dict[str, float] = defaultdict(float)
+    for stratum, level, excess, variance in _excesses(table):
+        excesses[level][stratum] = excess
+        variances[level] += variance
+    # With few expected failures the count is far from normal, so the variance is padded.
+    scores = {level: (sum(excesses[level].values()) - 0.5) / sqrt(variances[level] + 2) for level in variances}
+    if not scores or scores[worst := max(scores, key=lambda level: scores[level])] < _SURE:
+        return None
+    top = max(excesses[worst], key=lambda stratum: excesses[worst][stratum])
+    concentrated = len(table) > 1 and excesses[worst][top] > 0.8 * sum(max(e, 0) for e in excesses[worst].values())
+    cells: dict[str, _Cell] = defaultdict(_Cell)
+    for stratum in [top] if concentrated else excesses[worst]:
+        for level, cell in table[stratum].items():
+            cells[level] += cell
+
+    def level_of(label: str, cell: _Cell) -> Level:
+        failures = cell.failing * failure_weight
+        latency = cell.milliseconds / cell.timed if cell.timed >= THIN else None
+        return Level(label, cell.failing, cell.healthy, failures / (failures + cell.healthy), latency)
+
+    chosen = level_of(worst, cells[worst])
+    rest = level_of("", sum((cell for level, cell in cells.items() if level != worst), _Cell()))
+    if chosen.failing < _LEAST_FAILURES or chosen.rate < _LEAST_RATIO * rest.rate:
+        return None
+    largest = sorted(cells, key=lambda level: (level != worst, -cells[level].failing - cells[level].healthy))
+    levels = sorted((level_of(level, cells[level]) for level in largest[:_MOST_LEVELS]), key=lambda level: -level.rate)
+    return Factor(name, chosen, rest.rate, scores[worst], top if concentrated else None, levels)

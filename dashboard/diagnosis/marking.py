@@ -1,0 +1,98 @@
+"""Cuts a model's raw text into pieces, to show where a fault lies and what repair would change."""
+
+import json
+import re
+from collections.abc import Sequence
+from difflib import SequenceMatcher
+from typing import Any, Literal, NamedTuple
+
+_TOKEN = re.compile(r'"(?:[^"\\]|\\.)*+"|[\w.+-]+|\S', re.DOTALL)
+_OPENING = re.compile(r"[{\[]")
+_BETWEEN = re.compile(r"[\s,:]*")
+_CONTEXT = 3_000
+# Comparing is quadratic at worst.
+_MOST_TOKENS = 1_500
+
+_decode = json.JSONDecoder().raw_decode
+
+
+class Piece(NamedTuple):
+    text: str
+    tag: Literal["", "mark", "ins", "del"] = ""
+
+
+def as_text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, indent=2, ensure_ascii=False)
+
+
+def shortened(text: str, most: int = 2 * _CONTEXT) -> str:
+    return (
+        text if len(text) <= most else f"{text[: most // 2]} [… {len(text) - most:,} characters …] {text[-most // 2 :]}"
+    )
+
+
+def locate(text: str, location: Sequence[str | int]) -> tuple[int, int] | None:
+    """The range of the JSON value at these keys and indexes. For a missing key, the end of its object."""
+    opening = _OPENING.search(text)
+    if not location or not opening:
+        return len(text) - len(text.lstrip()), len(text.rstrip())
+    position = opening.start()
+
+    def skip(start: int) -> int:
+        return _BETWEEN.match(text, start).end()  # type: ignore[union-attr]
+
+    try:
+        for step in location:
+            is_object, position, index = text[position] == "{", skip(position + 1), 0
+            while True:
+                if text[position] in "}]":
+                    return position, position + 1
+                key: Any = index
+                if is_object:
+                    key, end = _decode(text, position)
+                    position = skip(end)
+                if key == step:
+                    break
+                position, index = skip(_decode(text, position)[1]), index + 1
+        return position, _decode(text, position)[1]
+    except (ValueError, IndexError, RecursionError):
+        return None
+
+
+def marked(text: str, spans: Sequence[tuple[int, int]]) -> list[Piece]:
+    pieces, done = [], 0
+    for start, end in sorted(spans):
+        if start >= done:
+            pieces += [Piece(shortened(text[done:start])), Piece(shortened(text[start:end]) or " ", "mark")]
+            done = end
+    return [*pieces, Piece(shortened(text[done:]))]
+
+
+def changes(text: str, repaired: Any) -> list[Piece]:
+    """The text with what repair removes and adds, keeping the model's own layout."""
+    old = list(_TOKEN.finditer(text))
+    new = _TOKEN.findall(json.dumps(repaired, ensure_ascii=False))
+    if max(len(old), len(new)) > _MOST_TOKENS:
+        return [Piece(shortened(as_text(repaired)))]
+    matcher = SequenceMatcher(None, [_canonical(token[0]) for token in old], list(map(_canonical, new)), autojunk=False)
+    pieces, done = [], 0
+    for operation, first, last, new_first, new_last in matcher.get_opcodes():
+        if operation == "equal":
+            continue
+        start = old[first].start() if first < len(old) else len(text)
+        end = old[last - 1].end() if last > first else start
+        pieces += [
+            Piece(text[done:start]),
+            Piece(text[start:end], "del"),
+            Piece("".join(new[new_first:new_last]), "ins"),
+        ]
+        done = end
+    return [piece for piece in (*pieces, Piece(text[done:])) if piece.text]
+
+
+def _canonical(token: str) -> str:
+    """So that two spellings of one string or number are no change."""
+    try:
+        return repr(json.loads(token))
+    except ValueError:
+        return token

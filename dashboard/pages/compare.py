@@ -1,0 +1,134 @@
+"""Did the new version make it worse?"""
+
+from dataclasses import replace
+from typing import Any
+
+from django.contrib import messages
+from django.http import HttpResponseBase
+from django.utils.html import format_html
+
+from dashboard.accounts.access import ProjectRequest, member_page
+from dashboard.diagnosis import failures, sides, versions
+from dashboard.metrics import comparison, query, wording
+from dashboard.metrics.comparison import Change
+from dashboard.metrics.definitions import METRICS, Figures
+from dashboard.metrics.scope import Scope
+from dashboard.pages import charts
+from dashboard.pages.failures import group_cell
+from dashboard.pages.lens import Lens
+from dashboard.pages.tables import Cell, Column, Table, label_column, metric_cell, rate_cell, respond
+from ingest.naming import NO_REPLY
+
+_TONES = {"worse": "bad", "better": "good", "unclear": ""}
+_MOST_SUGGESTED = 4
+
+
+@member_page
+def compare(request: ProjectRequest) -> HttpResponseBase:
+    lens, asked = Lens.of(request), request.GET
+    by = asked["by"] if asked.get("by") in sides.BY else "version"
+    successions = versions.successions(lens.series, lens.scope)
+    options = [value for value in lens.values.get(by, ()) if value != NO_REPLY]
+    baseline, candidate = asked.get("baseline"), asked.get("candidate")
+    if by != "period" and (baseline is None or candidate is None):
+        offered = next(((one.old, one.new) for one in successions if one.dimension == by), tuple(options[:2]))
+        baseline, candidate = offered if len(offered) == 2 else (None, None)
+    context: dict[str, Any] = {
+        "section": "models",
+        "lens": lens,
+        "by": by,
+        "ways": [name for name in sides.BY if name in ("period", by) or len(lens.values[name]) > 1],
+        "options": options,
+        "baseline": baseline,
+        "candidate": candidate,
+        "hidden": [
+            (name, value)
+            for name, values in asked.lists()
+            if name not in ("by", "baseline", "candidate")
+            for value in values
+        ],
+        "suggested": [(one, _link(lens, one)) for one in successions[:_MOST_SUGGESTED] if one.new != candidate],
+    }
+    if by == "period" or baseline is not None:
+        try:
+            context |= _compared(lens, by, *sides.sides(lens.scope, by, baseline, candidate))
+        except ValueError as error:
+            messages.error(request, str(error))
+    return respond(request, "pages/compare.html", context)
+
+
+def _link(lens: Lens, one: versions.Succession) -> str:
+    period = one.period(lens.scope)
+    return lens.url(
+        "compare", by=one.dimension, baseline=one.old, candidate=one.new, start=period.start, end=period.end
+    )
+
+
+def _compared(lens: Lens, by: str, *scopes: Scope) -> dict[str, Any]:
+    lenses = [Lens(scope, None if by == "period" else lens.range, lens.now) for scope in scopes]
+    zone = lens.scope.project.zone
+    names = [
+        f"{wording.moment(scope.start, lens.now, zone)} to {wording.moment(scope.end, lens.now, zone)}"
+        if by == "period"
+        else scope.filters[by][0] or "(none)"
+        for scope in scopes
+    ]
+    old, new = map(comparison.side, scopes)
+    if not (old["attempts"] and new["attempts"]):
+        return {"silent": names[0] if new["attempts"] else names[1]}
+    changes = {
+        name: one for name, one in comparison.compare(old, new).items() if (one.baseline, one.candidate) != (None, None)
+    }
+    grown = [
+        [
+            group_cell(lens, one.group, **scopes[1].filters),
+            rate_cell(one.baseline, old["attempts"], lenses[0].url("samples", group=one.group.pk), trouble=False),
+            rate_cell(one.candidate, new["attempts"], lenses[1].url("samples", group=one.group.pk)),
+        ]
+        for one in failures.growing(scopes[0], scopes[1], (old["attempts"], new["attempts"]))
+    ]
+    columns = [Column("baseline", "Baseline"), Column("candidate", "Candidate")]
+    interval = Column("change", "Change", "Candidate less baseline, with its 95% confidence interval.", wide=True)
+    context = {
+        "names": names,
+        "sizes": [old["attempts"], new["attempts"]],
+        **{
+            verdict: [(METRICS[name], one) for name, one in changes.items() if one.verdict == verdict]
+            for verdict in ("worse", "better")
+        },
+        "table": Table(
+            "metrics",
+            [
+                label_column("metric"),
+                *columns,
+                interval,
+                Column("verdict", "Verdict", "Unclear when the interval includes no change."),
+            ],
+            [_row(name, change, lenses, (old, new)) for name, change in changes.items()],
+        ),
+        "grown": grown and Table("groups", [label_column("group"), *columns], grown),
+    }
+    if by != "period":
+        both = replace(lens.scope, filters={**lens.scope.filters, by: [scope.filters[by][0] for scope in scopes]})
+        keys = list(dict.fromkeys(["model", by] if by in ("model", "version") else [by]))
+        lines = charts.lines(lens, query.figures(both, ["failure_rate"], keys, lens.step), keys)
+        context |= {"lines": lines, "figure": charts.Timeline(lens, lines).figure("failure_rate")}
+    return context
+
+
+def _row(name: str, change: Change, lenses: list[Lens], figures: tuple[Figures, Figures]) -> list[Cell]:
+    unit = METRICS[name].unit
+    moved = None if change.baseline is None or change.candidate is None else change.candidate - change.baseline
+    interval = (
+        "" if change.low is None else f"{wording.change(change.low, unit)} to {wording.change(change.high, unit)}"
+    )
+    title = format_html(
+        '<span class="defined" tabindex="0" data-meaning="{}">{}</span>', METRICS[name].meaning, METRICS[name].title
+    )
+    values = [replace(metric_cell(lens, name, row), style="") for lens, row in zip(lenses, figures, strict=True)]
+    return [
+        Cell(name, "", picture=title),
+        *values,
+        Cell(moved, wording.change(moved, unit), interval),
+        Cell(change.verdict, "", badge=(change.verdict.capitalize(), _TONES[change.verdict])),
+    ]

@@ -1,0 +1,40 @@
+"""What do the failures have in common?"""
+
+from dataclasses import astuple
+
+from django.http import HttpResponseBase
+
+from dashboard.accounts.access import ProjectRequest, member_page
+from dashboard.diagnosis import factors, failures
+from dashboard.metrics.definitions import METRICS
+from dashboard.pages.lens import Lens
+from dashboard.pages.samples import chosen_group
+from dashboard.pages.tables import Cell, Table, label_column, respond
+
+
+@member_page
+def factors_page(request: ProjectRequest) -> HttpResponseBase:
+    lens, group = Lens.of(request), chosen_group(request)
+    show = request.GET["show"] if request.GET.get("show") in factors.FAILING else factors.FAILING[0]
+    found = factors.factors(lens.scope, group or show)
+    names = ("factor", "level", "failing_in_sample", "healthy_in_sample", "failure_rate", "mean_latency_ms")
+    rows = [
+        [Cell(value, "") for value in (factor.name, *astuple(level))]
+        for factor in found.factors
+        for level in factor.levels
+    ]
+    context = {
+        "section": "failures",
+        "lens": lens,
+        "found": found,
+        "group": group,
+        "group_name": group and f"{failures.title(group)} {failures.place(group)}",
+        "show": show,
+        "choices": [(name, METRICS[name].title) for name in factors.FAILING],
+        "hidden": [
+            (name, value) for name, values in request.GET.lists() if name not in ("show", "group") for value in values
+        ],
+        "has_traffic": found.failing or found.healthy,
+        "table": Table("factors", [label_column(name) for name in names], rows),
+    }
+    return respond(request, "pages/factors.html", context)

@@ -1,0 +1,135 @@
+"""The attempts behind a figure: a list to read, and exports."""
+
+from contextlib import suppress
+from dataclasses import replace
+from datetime import UTC, datetime
+from typing import Any
+
+from django.http import HttpResponse, HttpResponseBase
+from django.shortcuts import render
+
+from dashboard.accounts.access import ProjectRequest, member_page
+from dashboard.diagnosis import failures
+from dashboard.metrics import evidence, exports, groups, query, samples
+from dashboard.metrics.definitions import METRICS
+from dashboard.metrics.measures import MEASURES
+from dashboard.metrics.samples import LOOKUPS, Cursor, Selection
+from dashboard.pages.lens import Lens, changed_url
+from dashboard.pages.tables import csv_download, download
+from ingest import timestamps
+from ingest.kinds import Kind
+from ingest.models import Group
+
+PAGE = 50
+SELECTING = ("show", "group", "tool", "kept", "q")
+_USUAL = (
+    "failures",
+    "attempts",
+    "healthy",
+    "lost_chains",
+    "retries",
+    "repairable",
+    "no_calls",
+    "unchecked",
+    "unpriced",
+)
+_EVER = datetime.fromtimestamp(timestamps.EARLIEST, UTC), datetime.fromtimestamp(timestamps.LATEST, UTC)
+
+
+def chosen_group(request: ProjectRequest) -> Group | None:
+    asked = request.GET.get("group", "")
+    return (
+        Group.objects.filter(project=request.project, pk=int(asked)).first()
+        if asked.isascii() and asked.isdigit() and len(asked) < 20
+        else None
+    )
+
+
+def selection_of(request: ProjectRequest, lens: Lens, group: Group | None) -> Selection:
+    """What the URL selects. A search looks through all time."""
+    asked, search = request.GET, request.GET.get("q", "").strip()
+    if search:
+        lookups = {name: search for name in LOOKUPS if name != "tag" or ":" in search}
+        return Selection(replace(lens.scope, start=_EVER[0], end=_EVER[1], filters={}), ["attempts"], lookups=lookups)
+    show = asked["show"] if asked.get("show") in MEASURES else "attempts" if group else "failures"
+    group_ids = [group.pk] if group else [] if asked.get("group") else None
+    tool = asked.get("tool") or None
+    if tool and show in list(Kind) and not group:
+        group_ids, tool = groups.matching(lens.scope, kind=show, tool=tool), None
+    return Selection(lens.scope, [show], group_ids, tool, "kept" in asked)
+
+
+def count_of(selection: Selection) -> int | None:
+    """From the rollups, where they can tell."""
+    [show] = selection.measures
+    if selection.lookups or selection.tool or selection.kept_only or MEASURES[show].sums != "count":
+        return None
+    if selection.group_ids is None:
+        return query.total(selection.scope, [show])[show]
+    if len(selection.group_ids) == 1 and show == "attempts":
+        return sum(item.count for item in groups.largest(selection.scope, selection.group_ids))
+    return None
+
+
+def carried(request: ProjectRequest) -> dict[str, Any]:
+    return {name: request.GET[name] for name in SELECTING if request.GET.get(name)}
+
+
+@member_page
+def sample_list(request: ProjectRequest) -> HttpResponse:
+    lens, group, after = Lens.of(request), chosen_group(request), None
+    selection = selection_of(request, lens, group)
+    with suppress(KeyError, ValueError):
+        after = Cursor.parse(request.GET["cursor"])
+    found = samples.find(selection, PAGE + 1, after)
+    [show], params = selection.measures, carried(request)
+    context = {
+        "section": "samples",
+        "lens": lens,
+        "rows": [
+            (sample, lens.url("sample", id=sample.attempt.id, **params), lens.colours.get(sample.series.model))
+            for sample in evidence.describe(request.project, found[:PAGE])
+        ],
+        "count": count_of(selection),
+        "show": show,
+        "choices": [(name, METRICS[name].title) for name in dict.fromkeys((*_USUAL, *map(str, Kind), show))],
+        "hidden": [
+            (name, value)
+            for name, values in request.GET.lists()
+            if name not in ("show", "q", "cursor")
+            for value in values
+        ],
+        "chips": _chips(request, group),
+        "search": request.GET.get("q", "").strip(),
+        "older": changed_url(request, cursor=str(Cursor(found[PAGE - 1].at, found[PAGE - 1].id)))
+        if found[PAGE:]
+        else "",
+        "newest": changed_url(request, cursor=None) if after else "",
+        "exports": [("JSON Lines", lens.url("export_records", **params)), ("CSV", lens.url("export_csv", **params))],
+    }
+    return render(request, "pages/samples.html", context)
+
+
+def _chips(request: ProjectRequest, group: Group | None) -> list[tuple[str, str]]:
+    labels = {
+        "group": f"{failures.title(group)} {failures.place(group)}" if group else "An unknown group",
+        "tool": f"Tool {request.GET.get('tool')}",
+        "kept": "Bodies kept",
+    }
+    return [
+        (label, changed_url(request, cursor=None, **{name: None}))
+        for name, label in labels.items()
+        if request.GET.get(name)
+    ]
+
+
+@member_page
+def export_csv(request: ProjectRequest) -> HttpResponseBase:
+    selection = selection_of(request, Lens.of(request), chosen_group(request))
+    return csv_download("attempts", exports.COLUMNS, exports.rows(selection))
+
+
+@member_page
+def export_records(request: ProjectRequest) -> HttpResponseBase:
+    selection = selection_of(request, Lens.of(request), chosen_group(request))
+    return download("attempts.jsonl", exports.lines(selection), "application/x-ndjson")

@@ -1,0 +1,110 @@
+"""Which tool definitions need work?"""
+
+from django.http import HttpResponseBase
+from django.shortcuts import get_object_or_404
+
+from dashboard.accounts.access import ProjectRequest, member_page
+from dashboard.diagnosis import tools
+from dashboard.diagnosis.marking import as_text, shortened
+from dashboard.metrics import evidence, query, samples, wording
+from dashboard.metrics.definitions import METRICS, Figures
+from dashboard.metrics.samples import Selection
+from dashboard.pages.failures import groups_table
+from dashboard.pages.lens import Lens
+from dashboard.pages.tables import Cell, Column, Table, count_cell, label_column, name_cell, rate_cell, respond
+from ingest.kinds import Kind
+from ingest.models import Tool
+
+_WARNINGS = {Kind.TOOL_ERROR: "Execution errors", Kind.CALL_LOOP: "Loops", Kind.DUPLICATE_CALL: "Duplicates"}
+_TRAILS = {Kind.SENSITIVE_CALL: "Sensitive calls", Kind.NEEDS_REVIEW: "Needs review"}
+_USE = (
+    Column("called", "Calls", "Replies that called this tool, or tried to."),
+    Column("failure_rate", "Failure rate", "Of those replies, the ones with a failure in a call to this tool."),
+)
+_DEFINITION = Column(
+    "definition_cost_usd",
+    "Definition cost",
+    "An estimate of what sending this definition cost, at four bytes a token.",
+    wide=True,
+)
+
+
+def _use_cells(lens: Lens, row: Figures, tool: str, **labels: str) -> list[Cell]:
+    calls = count_cell(row["called"], lens.url("samples", tool=tool, show="attempts", **labels))
+    calls.detail = f"{row['offered']:,} offers"
+    return [calls, rate_cell(row["failed"], row["called"], lens.url("samples", tool=tool, **labels))]
+
+
+def _definition_cell(row: Figures) -> Cell:
+    dollars = row["definition_cost_usd"] or None
+    return Cell(dollars, wording.money(dollars), f"{row['definition_tokens']:,} tokens")
+
+
+@member_page
+def tool_list(request: ProjectRequest) -> HttpResponseBase:
+    lens = Lens.of(request)
+    found = tools.tools(lens.scope)
+    rows = [
+        [
+            Cell(
+                row["tool"],
+                row["tool"],
+                row["worst_field"] and f"mostly {wording.place('', row['worst_field']) or 'the whole'}",
+                lens.url("tool", row["tool_id"]),
+                badge=("Never called", "warn") if row["unused"] else None,
+            ),
+            *_use_cells(lens, row, row["tool"]),
+            *(
+                count_cell(row[kind], row[kind] and lens.url("samples", tool=row["tool"], show=kind))
+                for kind in _WARNINGS
+            ),
+            _definition_cell(row),
+        ]
+        for row in found
+    ]
+    warnings = [Column(kind, title, METRICS[kind].meaning, wide=True) for kind, title in _WARNINGS.items()]
+    unused, total = [row for row in found if row["unused"]], query.total(lens.scope, [*_TRAILS, "unpriced"])
+    trails = [
+        (
+            kind,
+            title,
+            total[kind],
+            evidence.describe(request.project, samples.find(Selection(lens.scope, [kind]), 5) if total[kind] else []),
+        )
+        for kind, title in _TRAILS.items()
+    ]
+    context = {
+        "section": "tools",
+        "lens": lens,
+        "total": total,
+        "worst": next((row for row in found if row["failed"]), None),
+        "unused": sorted(unused, key=lambda row: -row["definition_tokens"]),
+        "unused_tokens": sum(row["definition_tokens"] for row in unused),
+        "unused_usd": sum(row["definition_cost_usd"] for row in unused),
+        "table": rows and Table("tools", [label_column("tool"), *_USE, *warnings, _DEFINITION], rows),
+        "trails": trails,
+    }
+    return respond(request, "pages/tools.html", context)
+
+
+@member_page
+def tool_page(request: ProjectRequest, tool: int) -> HttpResponseBase:
+    lens, found = Lens.of(request), get_object_or_404(Tool, project=request.project, pk=tool)
+    rows = [
+        [
+            name_cell(lens, row, ["model", "version"]),
+            *_use_cells(lens, row, found.name, model=row["model"], version=row["version"]),
+            _definition_cell(row),
+        ]
+        for row in tools.by_version(lens.scope, found)
+    ]
+    faults = tools.faults(lens.scope, found)
+    context = {
+        "section": "tools",
+        "lens": lens,
+        "tool": found,
+        "faults": faults and groups_table(lens, faults),
+        "table": rows and Table("versions", [label_column("version"), *_USE, _DEFINITION], rows),
+        "definitions": [(one, shortened(as_text(one.schema))) for one in tools.definitions(found)],
+    }
+    return respond(request, "pages/tool.html", context)
