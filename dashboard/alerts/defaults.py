@@ -8,6 +8,7 @@ from ingest.models import Project
 _REGRESSION = {"kind": Rule.Kind.REGRESSION}
 _CRITICAL = {"severity": Severity.CRITICAL}
 _VERSIONS = {"per": ["model", "version"]}
+_OWN_PAST = {"baseline": Rule.Baseline.PAST, **_REGRESSION}
 
 # Of incidents that fire together and are equally severe, the one whose rule comes first here words the message.
 DEFAULTS: tuple[dict[str, Any], ...] = (
@@ -20,8 +21,8 @@ DEFAULTS: tuple[dict[str, Any], ...] = (
         **_REGRESSION,
     },
     {"name": "Fewer tool calls", "metric": "tool_call_rate", **_REGRESSION, **_VERSIONS},
-    {"name": "More provider errors", "metric": "error_rate", "per": ["provider", "model"], **_REGRESSION},
-    {"name": "More lost chains", "metric": "lost_chain_rate", "per": ["model"], **_REGRESSION, **_CRITICAL},
+    {"name": "More provider errors", "metric": "error_rate", "per": ["provider", "model"], **_OWN_PAST},
+    {"name": "More lost chains", "metric": "lost_chain_rate", "per": ["model"], **_OWN_PAST, **_CRITICAL},
     # A regression needs a healthy past. These two do not.
     {"name": "High failure rate", "metric": "failure_rate", "above": 0.3, "per": ["model"], "min_attempts": 40},
     {"name": "Many lost chains", "metric": "lost_chain_rate", "above": 0.25, "per": ["model"], "min_attempts": 40}

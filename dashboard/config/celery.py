@@ -6,6 +6,8 @@ from django.utils.module_loading import import_string
 
 SECONDS_BETWEEN_RUNS = {
     "dashboard.metrics.rollups.run": 2,
+    "dashboard.alerts.evaluation.run": 10,
+    "dashboard.alerts.outbox.run": 2,
     "dashboard.upkeep.job.run": 30,
 }
 

@@ -1,0 +1,215 @@
+"""Channels, rules and incidents."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from typing import Annotated, Any, Literal, TypeVar
+
+from django.core.exceptions import NON_FIELD_ERRORS, ValidationError
+from django.db.models import Model, QuerySet
+from django.utils import timezone
+from ninja import Field, Query, Router, Schema, Status
+from ninja.errors import HttpError
+
+from dashboard.alerts import destinations, incidents, messages, outbox, rules
+from dashboard.alerts.channels import RECEIVERS
+from dashboard.alerts.models import OPEN, Channel, Rule, Severity, State
+from dashboard.api.parameters import Paging
+from ingest.api.auth import KeyAuth, KeyedRequest
+from ingest.api.errors import PROBLEMS, Problem
+from ingest.naming import storable
+
+router = Router(auth=KeyAuth("manage"), tags=["Alerts"])
+Row = TypeVar("Row", bound=Model)
+Whole = Annotated[int, Field(ge=0, le=10**9)]
+
+
+class NewChannel(Schema):
+    name: str
+    kind: str = Field("webhook", json_schema_extra={"enum": list(RECEIVERS)})
+    critical_only: bool = False
+    url: str | None = None
+    routing_key: str | None = Field(None, description="PagerDuty")
+    secret: str | None = Field(None, description="Feishu and DingTalk")
+    keyword: str | None = Field(None, description="Feishu and DingTalk")
+    to: str | None = Field(None, description="E-mail, as are the rest")
+    sender: str | None = None
+    host: str | None = None
+    port: int | None = None
+    security: Literal["starttls", "tls", "none"] | None = None
+    username: str | None = None
+    password: str | None = None
+
+
+class ShownChannel(Schema):
+    id: int
+    name: str
+    kind: str
+    host: str
+    critical_only: bool
+    failing_since: datetime | None
+    last_error: str
+
+
+class MadeChannel(ShownChannel):
+    secret: str | None = Field(description="A webhook's signing secret. It is not shown again")
+
+
+class Channels(Schema):
+    items: list[ShownChannel]
+    next: str | None
+
+
+class NewRule(Schema):
+    name: str
+    kind: Rule.Kind = Rule.Kind.THRESHOLD
+    metric: str = ""
+    above: float | None = Field(None, description="A rate is from 0 to 1")
+    below: float | None = None
+    clear_at: float | None = Field(None, description="Default: a fifth short of the level")
+    baseline: Rule.Baseline = Rule.Baseline.BOTH
+    per: list[str] | None = Field(None, description="Dimensions to judge apart. Default: as suits the metric")
+    filters: dict[str, list[str] | str] = {}
+    window_minutes: Whole = 15
+    min_attempts: Whole = 20
+    hold_minutes: Whole = 0
+    remind_minutes: Whole | None = None
+    severity: Severity = Severity.WARNING
+    channels: list[int] | None = Field(None, max_length=destinations.MOST_CHANNELS, description="Default: all")
+    enabled: bool = True
+
+
+class ShownRule(NewRule):
+    id: int
+
+
+class Rules(Schema):
+    items: list[ShownRule]
+    next: str | None
+
+
+class Incidents(Schema):
+    items: list[dict[str, Any]]
+    next: str | None
+
+
+@contextmanager
+def _refusing() -> Iterator[None]:
+    try:
+        yield
+    except ValidationError as error:
+        faults = error.update_error_dict({})
+        named = ((name, " ".join(ValidationError(errors).messages)) for name, errors in faults.items())
+        detail = " ".join(text if name == NON_FIELD_ERRORS else f"`{name}`: {text}" for name, text in named)
+        raise HttpError(400, detail) from None
+
+
+def _one(rows: QuerySet[Row], id: int) -> Row:
+    if found := rows.filter(pk=id).first():
+        return found
+    raise HttpError(404, f"This project has no {rows.model._meta.verbose_name} {id}.")
+
+
+def _shown(rule: Rule) -> dict[str, Any]:
+    channels = None if rule.every_channel else [channel.pk for channel in rule.channels.all()]
+    return {name: getattr(rule, name) for name in ShownRule.model_fields} | {"channels": channels}
+
+
+@router.get("/channels", response={200: Channels, PROBLEMS: Problem})
+def list_channels(request: KeyedRequest, paging: Query[Paging]) -> Any:
+    return paging.page(list(request.auth.project.channels.all()))
+
+
+@router.post("/channels", response={200: MadeChannel, PROBLEMS: Problem})
+def create_channel(request: KeyedRequest, asked: NewChannel) -> Any:
+    """The address and secrets are stored encrypted and never shown again."""
+    if asked.kind not in RECEIVERS:
+        raise HttpError(400, f"`kind` is one of {', '.join(RECEIVERS)}.")
+    name = storable(asked.name.strip(), 1000)
+    channel = Channel(project=request.auth.project, name=name, kind=asked.kind, critical_only=asked.critical_only)
+    with _refusing():
+        secret = destinations.save(channel, {name: str(value) for name, value in asked if value is not None})
+    return {name: getattr(channel, name) for name in ShownChannel.model_fields} | {"secret": secret}
+
+
+@router.post("/channels/{int:id}/test", response={202: None, PROBLEMS: Problem})
+def test_channel(request: KeyedRequest, id: int) -> Any:
+    """Queues a test message. A failure shows as the channel's `last_error`."""
+    outbox.queue_test(_one(request.auth.project.channels.all(), id), timezone.now())
+    return Status(202, None)
+
+
+@router.delete("/channels/{int:id}", response={204: None, PROBLEMS: Problem})
+def delete_channel(request: KeyedRequest, id: int) -> Any:
+    with incidents.changing(request.auth.project):
+        _one(request.auth.project.channels.all(), id).delete()
+    return Status(204, None)
+
+
+@router.get("/rules", response={200: Rules, PROBLEMS: Problem})
+def list_rules(request: KeyedRequest, paging: Query[Paging]) -> Any:
+    return paging.page([_shown(rule) for rule in request.auth.project.rules.prefetch_related("channels")])
+
+
+def _save(rule: Rule, asked: NewRule) -> dict[str, Any]:
+    for name, value in asked.model_dump(exclude={"channels"}).items():
+        setattr(rule, name, value)
+    rule.per = rules.usual_scope(asked.kind, asked.metric) if asked.per is None else asked.per
+    rule.filters = {name: [values] if isinstance(values, str) else values for name, values in asked.filters.items()}
+    known = {channel.pk: channel for channel in rule.project.channels.all()}
+    if unknown := set(asked.channels or ()) - known.keys():
+        raise HttpError(400, f"`channels`: this project has no channel {min(unknown)}.")
+    with _refusing():
+        rules.save(rule, None if asked.channels is None else [known[id] for id in asked.channels], timezone.now())
+    return _shown(rule)
+
+
+@router.post("/rules", response={200: ShownRule, PROBLEMS: Problem})
+def create_rule(request: KeyedRequest, asked: NewRule) -> Any:
+    return _save(Rule(project=request.auth.project), asked)
+
+
+@router.put("/rules/{int:id}", response={200: ShownRule, PROBLEMS: Problem})
+def replace_rule(request: KeyedRequest, id: int, asked: NewRule) -> Any:
+    return _save(_one(request.auth.project.rules.all(), id), asked)
+
+
+@router.delete("/rules/{int:id}", response={204: None, PROBLEMS: Problem})
+def delete_rule(request: KeyedRequest, id: int) -> Any:
+    """Its open incidents are resolved."""
+    rules.delete(_one(request.auth.project.rules.all(), id), timezone.now())
+    return Status(204, None)
+
+
+def _incidents(request: KeyedRequest) -> QuerySet[Any]:
+    return request.auth.project.incidents.exclude(state=State.PENDING).order_by("-pk")
+
+
+@router.get("/incidents", auth=KeyAuth("read"), response={200: Incidents, PROBLEMS: Problem})
+def list_incidents(
+    request: KeyedRequest,
+    paging: Query[Paging],
+    state: Literal["open", "firing", "acknowledged", "resolved"] | None = None,
+) -> Any:
+    """Newest first, each with the fields of a webhook's `data`."""
+    found = _incidents(request).filter(state__in=OPEN if state == "open" else [state] if state else State.values)
+    page = paging.page(list(found.values_list("pk", flat=True)))
+    return page | {"items": [messages.data(incident) for incident in found.filter(pk__in=page["items"])]}
+
+
+@router.get("/incidents/{int:id}", auth=KeyAuth("read"), response={200: dict[str, Any], PROBLEMS: Problem})
+def read_incident(request: KeyedRequest, id: int) -> Any:
+    incident = _one(_incidents(request), id)
+    return messages.data(incident) | {"timeline": list(incident.events.values("at", "text"))}
+
+
+@router.post("/incidents/{int:id}/acknowledge", response={200: dict[str, Any], PROBLEMS: Problem})
+def acknowledge_incident(request: KeyedRequest, id: int) -> Any:
+    incidents.acknowledge(_one(_incidents(request), id), "an API key", timezone.now())
+    return read_incident(request, id)
+
+
+@router.post("/incidents/{int:id}/resolve", response={200: dict[str, Any], PROBLEMS: Problem})
+def resolve_incident(request: KeyedRequest, id: int) -> Any:
+    incidents.resolve(_one(_incidents(request), id), "an API key", timezone.now())
+    return read_incident(request, id)

@@ -1,0 +1,32 @@
+"""A custom bot in DingTalk."""
+
+import base64
+import hmac
+import time
+
+import httpx2
+
+from dashboard.alerts.channels import text
+from dashboard.alerts.channels.base import BOT_KEYWORD, BOT_SECRET, Answer, Message, Receiver, Settings
+from dashboard.alerts.channels.posting import URL, encode, post
+
+_BUSY, _THROTTLED = -1, 410100
+_BLOCKED_SECONDS = 600
+
+
+def signature(secret: str, milliseconds: int) -> str:
+    return base64.b64encode(hmac.digest(secret.encode(), f"{milliseconds}\n{secret}".encode(), "sha256")).decode()
+
+
+def send(settings: Settings, message: Message, message_id: str) -> Answer:
+    url = httpx2.URL(settings["url"])
+    if secret := settings.get("secret"):
+        now = round(time.time() * 1000)
+        url = url.copy_merge_params({"timestamp": now, "sign": signature(secret, now)})
+    words = text.for_chat(message, 9000, settings.get("keyword", ""))
+    reply = post(url, encode({"msgtype": "text", "text": {"content": words}, "msgUuid": message_id}))
+    blocked = reply.fields.get("errcode") == _THROTTLED
+    return reply.by_code("errcode", {_BUSY, _THROTTLED}, pause=_BLOCKED_SECONDS if blocked else 0)
+
+
+RECEIVER = Receiver("DingTalk", (URL, BOT_SECRET, BOT_KEYWORD), send, seconds_apart=3.2)

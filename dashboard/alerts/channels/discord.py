@@ -1,0 +1,40 @@
+"""A Discord webhook."""
+
+import re
+
+import httpx2
+
+from dashboard.alerts.channels import text
+from dashboard.alerts.channels.base import Answer, Message, Receiver, Settings
+from dashboard.alerts.channels.posting import URL, encode, post, seconds
+
+_MARKDOWN = re.compile(r"[\\*_~`|<>\[\]()#@]|:(?=//)")
+_DESCRIPTION = 4096
+
+
+def _escaped(words: str, most: int) -> str:
+    return text.cut(_MARKDOWN.sub(r"\\\g<0>", text.line(words)), most)
+
+
+def send(settings: Settings, message: Message, message_id: str) -> Answer:
+    links = ""
+    for label, url in message.links:
+        if len(longer := f"{links} · [{label}]({url})") <= _DESCRIPTION // 2:
+            links = longer
+    facts = "\n".join(f"**{label}:** {_escaped(words, 700)}" for label, words in message.facts)
+    embed = {
+        "title": _escaped(message.title, 256),
+        "description": f"{text.cut(facts, _DESCRIPTION - len(links))}\n{links.removeprefix(' · ')}",
+        "color": message.tone(0xBB2424, 0xE69F00, 0x17714A),
+    }
+    # Without `wait`, the answer is 204 even for a message that was not saved.
+    address = httpx2.URL(settings["url"]).copy_set_param("wait", "true")
+    reply = post(address, encode({"embeds": [embed], "allowed_mentions": {"parse": []}}))
+    if reply.status == 404:
+        return reply.means("gone")
+    spent = reply.headers.get("X-RateLimit-Remaining") == "0"
+    pause = seconds(reply.fields.get("retry_after") or (spent and reply.headers.get("X-RateLimit-Reset-After")))
+    return reply.means(reply.by_status().outcome, pause)
+
+
+RECEIVER = Receiver("Discord", (URL,), send, seconds_apart=0.5)

@@ -1,0 +1,37 @@
+"""A Slack incoming webhook."""
+
+from html import escape
+
+from dashboard.alerts.channels import text
+from dashboard.alerts.channels.base import Answer, Message, Receiver, Settings
+from dashboard.alerts.channels.posting import URL, encode, post
+
+_SECTION = 3000
+
+
+def _escaped(words: str) -> str:
+    """Cut after escaping, and never inside an entity."""
+    escaped = escape(words, quote=False)
+    if len(escaped) <= _SECTION:
+        return escaped
+    return escaped[: _SECTION - 5].rpartition("&")[0] + "…"
+
+
+def _section(kind: str, words: str) -> dict[str, object]:
+    literal = {"verbatim": True} if kind == "mrkdwn" else {"emoji": False}
+    return {"type": "section", "text": {"type": kind, "text": words, **literal}}
+
+
+def send(settings: Settings, message: Message, message_id: str) -> Answer:
+    title = f"{message.tone('🔴', '🟠', '🟢')} {_escaped(text.cut(text.line(message.title), 500))}"
+    facts = "\n".join(f"{label}: {words}" for label, words in text.facts(message))
+    links = ""
+    for label, url in message.links:
+        if len(longer := f"{links}<{escape(url, quote=False)}|{label}>   ") <= _SECTION:
+            links = longer
+    blocks = [_section("plain_text", title), _section("plain_text", _escaped(facts)), _section("mrkdwn", links.strip())]
+    reply = post(settings["url"], encode({"text": title, "mrkdwn": False, "blocks": blocks}))
+    return reply.means("gone") if reply.status == 410 else reply.by_status()
+
+
+RECEIVER = Receiver("Slack", (URL,), send, seconds_apart=1)

@@ -1,0 +1,80 @@
+"""The only way out to a receiver: public addresses and allowed networks, within a deadline."""
+
+import socket
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address
+
+from django.conf import settings
+
+DEADLINE_SECONDS = 15
+_CONNECT_SECONDS = 5
+_MOST_ADDRESSES = 3
+_NAT64 = IPv6Network("64:ff9b::/96")
+
+
+class Refused(Exception):
+    def __init__(self, host: str) -> None:
+        super().__init__(
+            f"{host} is a private, loopback or link-local address, or resolves to one. "
+            "To send there, add its network to TOOLVITALS_WEBHOOK_ALLOW."
+        )
+
+
+def _unwrapped(address: IPv4Address | IPv6Address) -> IPv4Address | IPv6Address:
+    """The IPv4 address that an IPv6 one stands for, if any."""
+    if isinstance(address, IPv4Address):
+        return address
+    if address in _NAT64:
+        return IPv4Address(address.packed[-4:])
+    return address.ipv4_mapped or address.sixtofour or address
+
+
+def is_allowed(text: str, allowed: Iterable[IPv4Network | IPv6Network]) -> bool:
+    address = _unwrapped(ip_address(text))
+    special = address.is_multicast or address.is_reserved or getattr(address, "is_site_local", False)
+    return (address.is_global and not special) or any(address in network for network in allowed)
+
+
+def addresses(host: str, port: int) -> list[str]:
+    """Those of the host's that may be called. Raises Refused if there are none, and OSError if it does not resolve."""
+    try:
+        found = [str(entry[4][0]) for entry in socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)]
+    except UnicodeError:
+        raise socket.gaierror("not a valid host name") from None
+    if allowed := [address for address in found if is_allowed(address, settings.WEBHOOK_ALLOW)]:
+        return allowed
+    raise Refused(host)
+
+
+def _open(host: str, port: int) -> socket.socket:
+    """Connects to the very addresses that were checked, so a name cannot change its answer in between."""
+    *others, last = addresses(host, port)[:_MOST_ADDRESSES]
+    for address in others:
+        with suppress(OSError):
+            return socket.create_connection((address, port), _CONNECT_SECONDS)
+    return socket.create_connection((last, port), _CONNECT_SECONDS)
+
+
+@contextmanager
+def connection(host: str, port: int) -> Iterator[socket.socket]:
+    """A socket that is cut at the deadline, even if the other end keeps it alive a byte at a time."""
+    with _open(host, port) as opened, opened.dup() as handle:
+        opened.settimeout(DEADLINE_SECONDS)
+        late = threading.Event()
+
+        def cut() -> None:
+            late.set()
+            with suppress(OSError):
+                handle.shutdown(socket.SHUT_RDWR)
+
+        timer = threading.Timer(DEADLINE_SECONDS, cut)
+        timer.daemon = True
+        timer.start()
+        try:
+            yield opened
+        finally:
+            timer.cancel()
+            if late.is_set():
+                raise TimeoutError
