@@ -10,18 +10,17 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
+from benchmarks import traffic
 from ingest.sources.files.rows import rows
 from tests.server import Server
 
 SENDERS = 4
-_GENERATED = 10_000
+_GENERATED = 40_000
 
 
 def sample_records(file: Path | None) -> list[dict[str, Any]]:
     """The file's records in a fixed random order, or generated ones."""
     if file is None:
-        from benchmarks import traffic
-
         return traffic.records(_GENERATED)
     with file.open("rb") as opened:
         records = [row.value for row in rows(opened) if isinstance(row.value, dict)]

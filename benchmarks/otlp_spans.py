@@ -19,7 +19,11 @@ _CALLS_PER_SECOND = 1000
 def is_chat(record: Json) -> bool:
     response = record.get("response")
     answered = isinstance(response, dict) and "choices" in response
-    return "messages" in (record.get("request") or {}) and (answered or isinstance(record.get("error"), dict))
+    request = record.get("request") or {}
+    asked = (
+        "messages" in request and "model" in request and all("function" in tool for tool in request.get("tools") or ())
+    )
+    return asked and (answered or isinstance(record.get("error"), dict))
 
 
 def exports(records: Sequence[Json], count: int, per_request: int, seed: int) -> list[bytes]:

@@ -51,7 +51,7 @@ def _print_period(project: "Project", start: datetime, end: datetime) -> None:
     print(f"\n{period_link(project, 'overview', start, end)}")
 
 
-def period_link(project: "Project", page: str, start: datetime, end: datetime) -> str:
+def period_link(project: "Project", page: str, start: datetime, end: datetime, **params: str) -> str:
     from dashboard.pages.lens import page_url
 
-    return f"{settings.PUBLIC_URL}{page_url(project, page, start=start, end=end)}"
+    return f"{settings.PUBLIC_URL}{page_url(project, page, start=start, end=end, **params)}"

@@ -22,6 +22,7 @@ from dashboard.trials.cases import Case, read_case
 from dashboard.trials.endpoint import Endpoint
 from ingest.assess import Assessment, Profile
 from ingest.limits import RECORDS_PER_REQUEST
+from ingest.naming import NO_REPLY
 from ingest.pricing import Price, own_price
 from ingest.record import BadRecord
 from ingest.sources.files.logs import Problem
@@ -173,4 +174,8 @@ def _store(project: "Project", items: list[Assessment]) -> str:
         pipeline.ingest(project, [item.record for item in items[start : start + RECORDS_PER_REQUEST]], "Trial")
     rollups.catch_up()
     times = [item.attempt.at for item in items]
-    return period_link(project, "compare", min(times), max(times) + timedelta(seconds=1))
+    # Snapshots of one model differ only in version.
+    by = "model" if len({item.series.model for item in items}) > 1 else "version"
+    names = dict.fromkeys(getattr(item.series, by) for item in items if item.series.version != NO_REPLY)
+    sides = dict(zip(("baseline", "candidate"), names, strict=False))
+    return period_link(project, "compare", min(times), max(times) + timedelta(seconds=1), by=by, **sides)

@@ -189,7 +189,7 @@ def test_a_run_is_stored_in_a_project_of_its_own(server, tmp_path):
         options = ("trial", file, "--model=gpt-4o", "--model=gpt-4o-mini", "--base-url", mock.url, "--project")
         refused, done = server.run(*options, "Real traffic"), server.run(*options, "Trials")
     assert (refused.returncode, "holds real traffic" in refused.stderr, len(mock.requests)) == (1, True, 3)
-    assert "/p/trials/compare" in done.stderr
+    assert "/p/trials/compare?by=model&baseline=gpt-4o&candidate=gpt-4o-mini&from=" in done.stderr
     rows = trials.metrics(group_by="model")
     assert {row["model"]: (row["retries"], row["pass_rate"]) for row in rows} == {
         "gpt-4o": (1, 1),
