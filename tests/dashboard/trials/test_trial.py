@@ -13,8 +13,9 @@ from dashboard.trials.strict import strictly
 from ingest.exchange import Call
 from tests.dashboard.cli.commands import blocks, run, write
 from tests.dashboard.trials.provider import provider
+from tests.ingest.otlp.exports import capture, send
 from tests.records import BROKEN, GOOD, ORDER, chat
-from tests.server import free_port
+from tests.server import EVER, free_port
 
 EXPECTED = {"name": "create_order", "arguments": {"total": 399}}
 KEY = "provider-key-0123"
@@ -195,3 +196,19 @@ def test_a_run_is_stored_in_a_project_of_its_own(server, tmp_path):
         "gpt-4o": (1, 1),
         "gpt-4o-mini": (0, 1),
     }
+
+
+def test_exported_failures_from_any_source_can_be_checked_and_tried_again(api, tmp_path, capsys):
+    names = (
+        "openinference/anthropic.empty",
+        "openinference/openai-responses.malformed",
+        "vercel/openai-chat.malformed",
+    )
+    send(api, *(capture(f"{name}.traces") for name in names))
+    file = tmp_path / "failures.jsonl"
+    file.write_bytes(b"".join(api.get("/api/v1/export", **EVER).streaming_content))
+    total = json.loads(run(capsys, "check", file, "--json")[1])["total"]
+    assert (total["attempts"], total["parse_failures"], total["empty_responses"]) == (3, 2, 1)
+    with provider(lambda request: None) as mock:
+        assert run(capsys, "trial", file, "--model=m", "--retries=0", "--base-url", mock.url)[0] == 0
+    assert [request["tools"][0]["function"]["name"] for request in mock.requests] == ["get_weather"] * 3
