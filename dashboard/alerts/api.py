@@ -61,6 +61,9 @@ class Channels(Schema):
 
 
 class NewRule(Schema):
+    # A misspelt field would otherwise leave a rule that watches something else.
+    model_config = {"extra": "forbid"}
+
     name: str
     kind: Rule.Kind = Rule.Kind.THRESHOLD
     metric: str = ""
@@ -80,6 +83,8 @@ class NewRule(Schema):
 
 
 class ShownRule(NewRule):
+    model_config = {"extra": "ignore"}
+
     id: int
 
 

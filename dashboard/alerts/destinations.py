@@ -10,6 +10,7 @@ from django.utils import timezone
 
 from dashboard.alerts import network, sealing
 from dashboard.alerts.channels import RECEIVERS, webhook
+from dashboard.alerts.channels.base import HOST
 from dashboard.alerts.models import Channel, Delivery
 
 MOST_CHANNELS = 50
@@ -25,7 +26,8 @@ def _host_and_port(values: Mapping[str, str]) -> tuple[str, int]:
         return values["host"], int(values["port"])
     with suppress(httpx2.InvalidURL, ValueError):
         url = httpx2.URL(values["url"])
-        if url.scheme in ("http", "https") and url.host and 0 < (url.port or 443) <= 65_535:
+        is_host = re.fullmatch(HOST, url.raw_host.decode())
+        if url.scheme in ("http", "https") and is_host and 0 < (url.port or 443) <= 65_535:
             return url.raw_host.decode(), url.port or 443
     raise ValidationError({"url": "Give a whole address that starts with https:// or http://."})
 

@@ -18,9 +18,10 @@ _HOURS_BACK = (4, 5, 6, 7, 8, 10, 12, 14, 17, 20, 24, 30, 36, 48, 60, 72)
 
 _FEWEST_HITS = 5
 _SMALLEST_BASELINE = 100
-# Short stretches come round more often than long ones, so each of them must show more.
-_SHORT = 300
-_SHORTNESS_COST = 1.5
+# False alarms are spent on stretches of about this many attempts. Shorter and longer ones must show more: a rise that
+# they see first is either so large or so slow that a few more attempts hardly matter.
+_FAVOURED = 400, 600
+_MOST_LENGTH_COST = 2.5
 _SURE_OF_FALL = 10
 _SURE_OF_NORMAL = 6
 
@@ -41,7 +42,7 @@ class Sensitivity:
     odds: float = 2
     gap: float = 0.005
     # The log-likelihood ratio that a rise needs. `benchmarks.alert_simulation` shows what it buys.
-    evidence: float = 11.5
+    evidence: float = 11.3
 
     def raised(self, rate: float) -> float:
         return min(max(self.odds * rate / (1 + (self.odds - 1) * rate), rate + self.gap), 1 - 1e-9)
@@ -82,6 +83,11 @@ def difference(one: Count, other: Count) -> float:
     return _fit(*one, one.rate) + _fit(*other, other.rate) - _fit(hits, size, hits / size)
 
 
+def _surcharge(size: float) -> float:
+    shortest, longest = _FAVOURED
+    return 2.5 * log(max(shortest / size, 1)) + min(2 * log(max(size / longest, 1)), _MOST_LENGTH_COST)
+
+
 def rise(
     counts: Counts, ladder: Sequence[int], baseline: int | Count, sensitivity: Sensitivity, least: int
 ) -> Rise | None:
@@ -104,7 +110,7 @@ def rise(
             continue
         before, after = Count(usual_bad, usual_size), Count(bad, size)
         evidence = difference(before, after)
-        convinced |= evidence >= sensitivity.evidence + _SHORTNESS_COST * log(max(_SHORT / size, 1))
+        convinced |= evidence >= sensitivity.evidence + _surcharge(size)
         if not best or evidence > best.evidence:
             best = Rise(onset, before, after, evidence)
     return best if convinced else None

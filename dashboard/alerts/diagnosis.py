@@ -107,8 +107,8 @@ def _culprits(scope: Scope, reading: Reading) -> list[Culprit]:
 
 def _where(scope: Scope, reading: Reading) -> dict[str, str]:
     if reading.group_id:
-        only = {"group_id": [reading.group_id]}
-        column, rows = "attempts", query.sums(GROUPS, scope, ["attempts"], DIMENSIONS, only=only)
+        column = "attempts"
+        rows = query.sums(GROUPS, scope, [column], DIMENSIONS, only={"group_id": [reading.group_id]})
     else:
         column = reading.show or "attempts"
         rows = query.sums(TOTALS, scope, [column], DIMENSIONS)

@@ -67,7 +67,7 @@ def evaluate(project: Project, now: datetime) -> None:
         announcing.announce(project, now)
 
 
-def _due(now: datetime) -> list[Project]:
+def due(now: datetime) -> list[Project]:
     """A demo's traffic ended when it was made, so its incidents stay as they were replayed."""
     longest = Rule.objects.filter(kind=Rule.Kind.NO_TRAFFIC, enabled=True).aggregate(most=Max("window_minutes"))["most"]
     since = now - max(FRESH, timedelta(minutes=2 * (longest or 0))) - _SLACK
@@ -77,7 +77,7 @@ def _due(now: datetime) -> list[Project]:
 
 
 def run(now: datetime) -> None:
-    for project in _due(now):
+    for project in due(now):
         try:
             evaluate(project, now)
         except (OperationalError, InterfaceError):

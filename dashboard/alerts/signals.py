@@ -6,7 +6,7 @@ from dashboard.alerts.detector import Sensitivity
 from dashboard.metrics.definitions import METRICS
 from dashboard.metrics.measures import MEASURES
 
-_CAUTIOUS = Sensitivity(evidence=15)
+_CAUTIOUS = Sensitivity(evidence=13.5)
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,8 @@ from typing import Any, Literal, NamedTuple
 
 import msgspec
 
+HOST = r"[\w.-]+|[\da-fA-F:.]+"
+
 Settings = Mapping[str, str]
 Outcome = Literal["delivered", "retry", "failed", "gone"]
 

@@ -10,7 +10,7 @@ import httpx2
 
 from dashboard.alerts import network
 from dashboard.alerts.channels import text
-from dashboard.alerts.channels.base import Answer, Message, Receiver, Setting, Settings
+from dashboard.alerts.channels.base import HOST, Answer, Message, Receiver, Setting, Settings
 
 _ADDRESS = r"[\w.!#$%&'*+/=?^`{|}~-]+@[\w.-]+"
 
@@ -72,7 +72,7 @@ RECEIVER = Receiver(
     (
         Setting("to", "To", "E-mail addresses, with commas between them.", shape=rf"{_ADDRESS}( *[,;] *{_ADDRESS})*"),
         Setting("sender", "From", "One e-mail address.", shape=_ADDRESS),
-        Setting("host", "SMTP server", "A host name, such as smtp.example.com.", shape=r"[\w.-]+|[\da-fA-F:]+"),
+        Setting("host", "SMTP server", "A host name, such as smtp.example.com.", shape=HOST),
         Setting("port", "Port", "Usually 587, or 465 for tls.", default="587", shape=r"[1-9][0-9]{0,4}"),
         Setting("security", "Security", "starttls, tls or none.", default="starttls", shape="starttls|tls|none"),
         Setting("username", "User name", required=False, shape=r"[ -~]+"),

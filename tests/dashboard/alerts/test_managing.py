@@ -1,0 +1,138 @@
+"""Rules, channels and incidents, through the API and the pages."""
+
+import pytest
+
+from dashboard.alerts import destinations
+from dashboard.alerts.models import Channel, Rule
+from ingest.models import Project
+from tests.conftest import Api
+from tests.dashboard.alerts.timeline import PARSE_RULE
+
+ALERTS = "/p/shop/alerts/"
+FORM = {"name": "typed", "metric": "parse_failure_rate", "side": "above", "level": "7.5", "window_minutes": 15}
+FORM |= {"min_attempts": 20, "hold_minutes": 0, "severity": "warning", "per": ["model"], "enabled": "on"}
+
+
+@pytest.fixture
+def incident(timeline):
+    timeline.only_rule(**PARSE_RULE)
+    timeline.channel()
+    timeline.send(bad=30, served="<script>x</script>")
+    return timeline.look()[0]
+
+
+def test_a_bad_rule_is_refused_with_the_field_named(api):
+    for change, named in [
+        ({"metric": "nonsense"}, "metric"),
+        ({"above": 10}, "above"),
+        ({"above": None}, "above"),
+        ({"below": 0.5}, "above"),
+        ({"above": float("nan")}, "above"),
+        ({"clear_at": 0.2}, "clear_at"),
+        ({"window_minutes": 0}, "window_minutes"),
+        ({"window_minutes": 10**12}, "window_minutes"),
+        ({"per": ["colour"]}, "per"),
+        ({"filters": {"model": []}}, "filters"),
+        ({"metric": "error_rate", "per": ["version"]}, "per"),
+        ({"kind": "regression"}, "above"),
+        ({"channels": [10**30]}, "channels"),
+        ({"name": " "}, "name"),
+        ({"abvoe": 1}, "abvoe"),
+    ]:
+        response = api.post("/api/v1/rules", PARSE_RULE | change)
+        assert response.status_code == 400 and f"`{named}`" in response.json()["detail"], change
+
+
+def test_a_bad_channel_is_refused_and_a_private_one_names_the_setting(api, listener, settings):
+    settings.WEBHOOK_ALLOW = []
+    for change, said in [
+        ({"url": listener.url}, "TOOLVITALS_WEBHOOK_ALLOW"),
+        ({"url": "hooks/abc"}, "`url`"),
+        ({"url": "http://[bad"}, "`url`"),
+        ({}, "`url`"),
+        ({"kind": "pigeon"}, "`kind`"),
+        ({"kind": "pagerduty", "routing_key": "short", "url": listener.url}, "`routing_key`"),
+        ({"kind": "email", "to": "a@example.com\nBcc: b@example.com"}, "`to`"),
+    ]:
+        response = api.post("/api/v1/channels", {"name": "on-call"} | change)
+        assert response.status_code == 400 and said in response.json()["detail"], change
+
+
+def test_secrets_are_encrypted_and_never_shown_again(timeline, admin):
+    made = timeline.channel(url=f"{timeline.listener.url}/hidden-token")
+    pages = [admin.get(ALERTS + path).text for path in ("channels", f"channels/{made['id']}")]
+    everything = str([pages, timeline.api.read("channels"), list(Channel.objects.values())])
+    assert "hidden-token" not in everything and made["secret"] not in everything
+
+
+def test_editing_a_channel_keeps_its_secrets_unless_it_moves(timeline, admin):
+    page = f"{ALERTS}channels/{timeline.channel('feishu', secret='shared')['id']}"
+    admin.post(page, {"name": "renamed"})
+    assert destinations.stored(Channel.objects.get(name="renamed"))["secret"] == "shared"
+    admin.post(page, {"name": "moved", "url": f"{timeline.listener.url}/other"})
+    assert not destinations.stored(Channel.objects.get(name="moved"))["secret"]
+
+
+def test_an_admin_adds_a_webhook_sees_its_secret_once_and_tests_it(timeline, admin):
+    page = admin.post(f"{ALERTS}channels/new", {"name": "hook", "url": f"{timeline.listener.url}/webhook"})
+    assert "whsec_" in page.text
+    admin.post(f"{ALERTS}channels/{Channel.objects.get().pk}/test")
+    assert timeline.types() == ["test"]
+    assert "Delivered" in admin.get(f"{ALERTS}channels").text
+
+
+def test_the_demo_takes_no_channel(client, listener, project):
+    demo = Api(client, Project.named("Demo", is_demo=True))
+    assert demo.post("/api/v1/channels", {"name": "a", "url": listener.url}).status_code == 400
+
+
+def test_keys_reach_only_their_own_project_and_scope(incident, client, project):
+    other, reader = Api(client, Project.named("Other")), Api(client, project, ["read"])
+    assert other.get(f"/api/v1/incidents/{incident.pk}").status_code == 404
+    assert other.post("/api/v1/rules", PARSE_RULE | {"channels": [Channel.objects.get().pk]}).status_code == 400
+    assert reader.post("/api/v1/rules", PARSE_RULE).status_code == 403
+    assert [item["incident_id"] for item in reader.read("incidents", state="open")["items"]] == [incident.pk]
+
+
+def test_an_incident_is_acknowledged_and_resolved_through_the_api(incident, timeline):
+    assert timeline.post(f"incidents/{incident.pk}/acknowledge", {})["state"] == "acknowledged"
+    assert len(timeline.post(f"incidents/{incident.pk}/resolve", {})["timeline"]) == 3
+    assert timeline.types() == ["firing", "resolved"]
+
+
+def test_a_viewer_reads_and_acknowledges_and_changes_nothing_else(incident, viewer):
+    for path in ("", incident.pk, "rules", "channels"):
+        page = viewer.get(f"{ALERTS}{path}")
+        assert page.status_code == 200 and "<script>x" not in page.text
+    rule, channel = f"rules/{incident.rule_id}", f"channels/{Channel.objects.get().pk}"
+    changes = ["rules/new", rule, f"{rule}/delete", "channels/new", channel, f"{channel}/test", f"{channel}/delete"]
+    changes += ["silences", "silences/1/end", f"{incident.pk}/silence", f"{incident.pk}/resolve", "deliveries/1/resend"]
+    assert {viewer.post(ALERTS + path).status_code for path in changes} == {403}
+    assert "Acknowledged by viewer" in viewer.post(f"{ALERTS}{incident.pk}/acknowledge", follow=True).text
+
+
+def test_an_admin_silences_an_incident_and_ends_the_silence(incident, admin, project):
+    assert "Silenced until" in admin.post(f"{ALERTS}{incident.pk}/silence", {"hours": 4}, follow=True).text
+    admin.post(f"{ALERTS}silences/{project.silences.get(rule=incident.rule).pk}/end")
+    assert not project.silences.exists()
+
+
+def test_the_form_takes_percent_and_previews_without_saving(incident, admin):
+    preview = admin.post(f"{ALERTS}rules/new", FORM, headers={"HX-Request": "true"})
+    assert "would have fired 1 time." in preview.text and Rule.objects.count() == 1
+    assert "at most 100%" in admin.post(f"{ALERTS}rules/new", FORM | {"level": 101}).text
+    admin.post(f"{ALERTS}rules/new", FORM | {"only_region": "eu, us"})
+    rule = Rule.objects.get(name="typed")
+    assert (rule.above, rule.filters, rule.every_channel) == (0.075, {"region": ["eu", "us"]}, True)
+
+
+def test_every_default_rule_previews_and_saves_unchanged_from_its_form(timeline, admin, project):
+    timeline.send(good=5)
+    timeline.look()
+    before = list(project.rules.values())
+    for rule in before:
+        page = f"{ALERTS}rules/{rule['id']}"
+        typed = {field.name: field.value() for field in admin.get(page).context["form"] if field.value() is not None}
+        assert "would not have fired" in admin.post(page, typed, headers={"HX-Request": "true"}).text
+        assert admin.post(page, typed).status_code == 302
+    assert list(project.rules.values()) == before

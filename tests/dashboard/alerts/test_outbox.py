@@ -1,0 +1,125 @@
+import subprocess
+import threading
+from datetime import timedelta
+
+import psutil
+import pytest
+from django.utils import timezone
+from standardwebhooks import Webhook
+
+from dashboard.alerts import outbox, summary
+from dashboard.alerts.channels.base import Answer
+from dashboard.alerts.models import Channel, Delivery
+from tests.dashboard.alerts.listener import Listener
+from tests.dashboard.alerts.timeline import PARSE_RULE
+from tests.records import BROKEN, chat
+from tests.server import Server, wait_for
+
+
+@pytest.fixture
+def channel(timeline):
+    """A webhook with a firing and a resolved message waiting."""
+    timeline.only_rule(**PARSE_RULE)
+    timeline.channel()
+    timeline.send(bad=20)
+    timeline.look()
+    timeline.send(good=400)
+    timeline.look()
+    Delivery.objects.update(queued_at=timezone.now())
+    return Channel.objects.get()
+
+
+def test_a_failing_message_is_tried_for_a_day_and_is_never_overtaken(channel, project):
+    began = now = timezone.now()
+    gaps = []
+    while (delivery := outbox.claim(channel.pk, now)).message["event"] == "firing":
+        outbox.record(delivery, Answer("retry", "HTTP 500"), now)
+        delivery.refresh_from_db()
+        if delivery.state == "waiting":
+            assert not outbox.claim(channel.pk, delivery.due_at - timedelta(seconds=1))
+            gaps.append((delivery.due_at - now).total_seconds())
+            now = delivery.due_at
+    assert gaps[0] == 5 and gaps == sorted(gaps)
+    assert timedelta(hours=23.9) < now - began < timedelta(hours=25)
+    assert summary.for_overview(project).failing_channels == [channel]
+
+
+def test_a_lease_keeps_others_out_and_runs_out_if_its_holder_dies(channel):
+    now = timezone.now()
+    first = outbox.claim(channel.pk, now)
+    assert not outbox.claim(channel.pk, now + outbox.LEASE / 2)
+    second = outbox.claim(channel.pk, now + outbox.LEASE)
+    assert second.token == first.token
+    outbox.record(first, Answer("failed", "late"), now)
+    assert Delivery.objects.get(pk=first.pk).state == "waiting"
+
+
+def test_a_pause_that_the_receiver_asks_for_is_kept(channel):
+    now = timezone.now()
+    outbox.record(outbox.claim(channel.pk, now), Answer("delivered", "", pause=60), now)
+    assert not outbox.claim(channel.pk, now + timedelta(seconds=59))
+    assert outbox.claim(channel.pk, now + timedelta(seconds=60))
+
+
+def test_a_gone_address_is_left_alone_until_a_resend_which_keeps_the_order(channel, timeline, admin, project):
+    timeline.listener.answer = lambda request: (410, "")
+    assert timeline.types() == ["firing"]
+    timeline.listener.answer = lambda request: (200, "")
+    admin.post(f"/p/shop/alerts/deliveries/{Delivery.objects.earliest('pk').pk}/resend")
+    assert timeline.types() == ["firing", "firing", "resolved"]
+    assert not summary.for_overview(project).failing_channels
+
+
+def test_a_hanging_receiver_holds_up_neither_the_job_nor_another_channel(channel, timeline):
+    released = threading.Event()
+    timeline.listener.answer = lambda request: (200, "ok") if request.path == "/slack" or released.wait() else None
+    outbox.queue_test(Channel.objects.get(pk=timeline.channel("slack")["id"]), timezone.now())
+    outbox.run(timezone.now())
+    wait_for(lambda: Delivery.objects.filter(state="delivered", channel__kind="slack").exists())
+    assert not channel.deliveries.filter(state="delivered").exists()
+    released.set()
+    wait_for(lambda: not any("_sender" in thread.name for thread in threading.enumerate()))
+    assert Delivery.objects.filter(state="delivered").count() == 3
+
+
+def kill(process):
+    for member in (*process.children(recursive=True), process):
+        member.kill()
+
+
+def test_two_workers_and_beats_double_nothing_and_killing_them_in_mid_delivery_loses_nothing():
+    killed = threading.Event()
+    with Server() as server, Listener() as prompt, Listener(lambda request: (killed.wait() and 200, "")) as hanging:
+        client = server.project("Shop")
+        extras = [subprocess.Popen([server.program, part], env=server.env) for part in ("worker", "beat")]
+        try:
+            wait_for(lambda: psutil.Process(extras[0].pid).children())
+            made = [
+                client.http.post("/api/v1/channels", json={"name": "a", "url": one.url}) for one in (prompt, hanging)
+            ]
+            for rule in client.read("rules")["items"]:
+                client.http.delete(f"/api/v1/rules/{rule['id']}").raise_for_status()
+            client.http.post("/api/v1/rules", json=PARSE_RULE).raise_for_status()
+            client.send([chat(f"bad{number}", BROKEN) for number in range(30)])
+            wait_for(lambda: hanging.requests and prompt.requests)
+            client.send([chat(f"good{number}") for number in range(600)])
+            server_worker = server.part("worker")
+            # Long enough for the prompt channel's answer to be recorded, or it would rightly be sent again.
+            client.settle()
+            kill(psutil.Process(extras[0].pid))
+            kill(server_worker)
+            killed.set()
+            extras.append(subprocess.Popen([server.program, "worker"], env=server.env))
+            wait_for(lambda: len(hanging.requests) == 3 and len(prompt.requests) >= 2, 180)
+            assert len(client.read("incidents")["items"]) == 1
+        finally:
+            killed.set()
+            for extra in extras:
+                if extra.poll() is None:
+                    kill(psutil.Process(extra.pid))
+                extra.wait()
+    assert [body["type"] for body in prompt.at("/")] == ["alert.firing", "alert.resolved"]
+    verify = Webhook(made[1].json()["secret"]).verify
+    types = [verify(request.body, request.headers)["type"] for request in hanging.requests]
+    assert types == ["alert.firing", "alert.firing", "alert.resolved"]
+    assert hanging.requests[0].headers["webhook-id"] == hanging.requests[1].headers["webhook-id"]

@@ -1,0 +1,78 @@
+"""Plays traffic to a project minute by minute, through the real ingest, rollups, evaluator and outbox."""
+
+from datetime import timedelta
+from itertools import count
+
+from django.utils import timezone
+
+from dashboard.alerts import evaluation, outbox
+from dashboard.alerts.models import Channel, Incident
+from dashboard.metrics import jobs, rollups
+from dashboard.metrics.models import Arrival, JobRun
+from tests.records import BROKEN, GOOD, chat
+
+PARSE_RULE = {"name": "parse", "metric": "parse_failure_rate", "above": 0.1}
+
+
+def prose(name, **fields):
+    record = chat(name, None, **fields)
+    record["response"]["choices"][0]["message"]["content"] = "Let me check that for you."
+    return record
+
+
+class Timeline:
+    def __init__(self, api, listener):
+        self.api, self.project, self.listener = api, api.project, listener
+        self.now = timezone.now().replace(second=30, microsecond=0) - timedelta(hours=20)
+        self.names = map(str, count())
+
+    def post(self, resource, body):
+        response = self.api.post(f"/api/v1/{resource}", body)
+        assert response.status_code == 200, response.content
+        return response.json()
+
+    def channel(self, kind="webhook", **settings):
+        """It sends to the listener, at a path that is its kind."""
+        return self.post("channels", {"name": kind, "kind": kind, "url": f"{self.listener.url}/{kind}"} | settings)
+
+    def only_rule(self, **fields):
+        self.project.rules.all().delete()
+        return self.post("rules", fields)
+
+    def keep_rules(self, *names):
+        self.project.rules.exclude(name__in=names).delete()
+
+    def send(self, good=0, bad=0, arguments=BROKEN, ago=0, make=None, **fields):
+        """`make` builds the bad records, which otherwise have these arguments."""
+        fields["timestamp"] = (self.now - timedelta(minutes=ago, seconds=1)).isoformat()
+        make = make or (lambda name, **fields: chat(name, arguments, **fields))
+        records = [chat(next(self.names), GOOD, **fields) for _ in range(good)]
+        self.api.send(records + [make(next(self.names), **fields) for _ in range(bad)])
+        Arrival.objects.get_or_create(project=self.project, minute=self.now.replace(second=0), defaults={"attempts": 1})
+
+    def wait(self, minutes):
+        self.now += timedelta(minutes=minutes)
+
+    def look(self, after=0, stalled=False):
+        """The incidents that are open afterwards."""
+        self.wait(after)
+        rollups.catch_up()
+        JobRun(jobs.ROLLUP_JOB, self.now - timedelta(minutes=10 * stalled), 0).save()
+        if self.project in evaluation.due(self.now):
+            evaluation.evaluate(self.project, self.now)
+        return list(Incident.objects.filter(state__in=["firing", "acknowledged"]).order_by("pk"))
+
+    def heard(self, kind="webhook"):
+        """All that a channel has been sent, with no waiting for rate limits."""
+        for channel in Channel.objects.all():
+            while Channel.objects.update(busy_until=self.now) and (
+                delivery := outbox.claim(channel.pk, timezone.now())
+            ):
+                outbox.record(delivery, outbox.attempt(delivery), timezone.now())
+        return self.listener.at(f"/{kind}")
+
+    def types(self):
+        return [body["type"].removeprefix("alert.") for body in self.heard()]
+
+    def titles(self):
+        return [body["text"][2:] for body in self.heard("slack")]
