@@ -80,7 +80,7 @@ def assess(record: Record, profile: Profile, arrival: float, budget: RepairBudge
     _add_cost(attempt, record, exchange, series, at, profile)
     _add_facts(attempt, record, exchange, profile)
     _add_links(attempt, record, exchange)
-    attempt.flags = roles.alone(attempt.flags, (record.attempt or 1) > 1)
+    attempt.flags = roles.alone(attempt.flags, (record.attempt or 1) > 1, attempt.call_id is not None)
     assessment = Assessment(attempt, series, record, exchange, verdict)
     if verdict.findings:
         _add_groups(assessment, profile)

@@ -35,7 +35,7 @@ _BEARER = re.compile(
     r"(?:bearer|authorization[\s\"':=]{1,6}basic)\s+((?=[a-z]*[^a-z\s\"',.])[\w.~+/=-]{6,})", re.I | re.A
 )
 _NAMED_SECRET = re.compile(
-    rf"(?:{_SECRET_NAMES})[\s\"']{{0,3}}[:=]\s{{0,3}}(?:[\"']([^\"'\n]{{4,}})|([\w.~+/=-]{{8,}}))", re.I
+    rf"(?:{_SECRET_NAMES})[\s\"']{{0,3}}[:=]\s{{0,3}}(?:[\"']{{1,2}}([^\"'\n]{{4,}})|([\w.~+/=-]{{8,}}))", re.I
 )
 _NAMED_NUMBER = re.compile(rf"(?:{_NUMBER_NAMES})[^\d\n,;{{}}]{{0,16}}?([A-Z]{{0,2}}\d[\d ().-]{{5,20}}\d)", re.I)
 _LABELS = ("key", "secret", "passw", "token", "bearer", "basic")

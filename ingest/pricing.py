@@ -14,6 +14,8 @@ from ingest.naming import SeriesKey, family
 # The table's prices change on a date or at a half hour of the day.
 _PRICE_PERIOD = 1800
 _NANOS_PER_TOKEN = 1000
+# The batch APIs charge half, which the table does not say.
+_BATCH_SHARE = 0.5
 
 
 class Price(msgspec.Struct, frozen=True):
@@ -72,15 +74,16 @@ def _listed(provider: str, version: str, model: str, period: int, tier: str) -> 
     moment = datetime.fromtimestamp(period * _PRICE_PERIOD, UTC)
     rates = vars(listing[0].get_prices(moment, {"service_tier": tier} if tier else None))
     starts = {step.start for rate in rates.values() for step in getattr(rate, "tiers", ())}
-    return [(start, _price_above(rates, start)) for start in sorted(starts | {-1}, reverse=True)], listing[1]
+    share = _BATCH_SHARE if tier == "batch" else 1
+    return [(start, _price_above(rates, start, share)) for start in sorted(starts | {-1}, reverse=True)], listing[1]
 
 
-def _price_above(rates: dict[str, Any], start: int) -> Price:
+def _price_above(rates: dict[str, Any], start: int, share: float) -> Price:
     def rate(name: str, default: float) -> float:
         value = rates.get(name)
         if hasattr(value, "tiers"):
             value = next((step.price for step in reversed(value.tiers) if step.start <= start), value.base)
-        return default if value is None else float(value)
+        return default if value is None else float(value) * share
 
     fresh = rate("input_mtok", 0)
     written = rate("cache_write_mtok", fresh)

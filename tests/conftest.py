@@ -53,7 +53,7 @@ class Api:
         data = body if isinstance(body, bytes) else json.dumps(body)
         return self.client.post(path, data, content_type=content_type, headers=self.headers | headers)
 
-    def get(self, path, **query):
+    def get(self, path, /, **query):
         return self.client.get(path, query, headers=self.headers)
 
     def send(self, records):

@@ -5,8 +5,9 @@ pooled (Cochran, Mantel and Haenszel), so a setting does not take the blame for 
 """
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from math import sqrt
 from random import Random
 
@@ -26,16 +27,14 @@ _MOST_ROWS_SCANNED = 400_000
 _WINDOWS = 500
 # Hundreds of levels are tested at once. Chance reaches this about once in 300,000 tests.
 _SURE = 4.5
+_LUCK_OF_ONE = 0.5
 _LEAST_RATIO = 1.5
 _LEAST_FAILURES = 8
 _MOST_LEVELS = 8
 
 
 def _bands(column: str, *starts: int) -> str:
-    names = [
-        f"{low:,} to {high - 1:,}" if high - low > 1 else str(low)
-        for low, high in zip(starts, starts[1:], strict=False)
-    ]
+    names = [f"{low:,} to {high - 1:,}" if high - low > 1 else str(low) for low, high in pairwise(starts)]
     listed = ", ".join(f"'{name}'" for name in (*names, f"{starts[-1]:,} or more"))
     return f"(ARRAY[{listed}])[width_bucket({column}, ARRAY{list(starts)})]"
 
@@ -74,8 +73,8 @@ class Factor:
     worst: Level
     rate_elsewhere: float
     score: float
-    # The version that most of the excess is in, if there is one.
-    mostly_in: str | None
+    # The version that these figures are for, where the difference is one version's.
+    version: str | None
     levels: list[Level]
 
 
@@ -173,20 +172,27 @@ def _excesses(table: _Table) -> Iterator[tuple[str, str, float, float]]:
                 )
 
 
-def _test(name: str, table: _Table, failure_weight: float) -> Factor | None:
-    excesses: dict[str, dict[str, float]] = defaultdict(dict)
-    variances: dict[str, float] = defaultdict(float)
-    for stratum, level, excess, variance in _excesses(table):
-        excesses[level][stratum] = excess
-        variances[level] += variance
+def _score(strata: Collection[tuple[float, float]]) -> float:
     # With few expected failures the count is far from normal, so the variance is padded.
-    scores = {level: (sum(excesses[level].values()) - 0.5) / sqrt(variances[level] + 2) for level in variances}
-    if not scores or scores[worst := max(scores, key=lambda level: scores[level])] < _SURE:
+    return (sum(excess for excess, _ in strata) - 0.5) / sqrt(sum(variance for _, variance in strata) + 2)
+
+
+def _test(name: str, table: _Table, failure_weight: float) -> Factor | None:
+    by_level: dict[str, dict[str, tuple[float, float]]] = defaultdict(dict)
+    for stratum, level, excess, variance in _excesses(table):
+        by_level[level][stratum] = excess, variance
+    # A level is tried on all strata together, and on each alone, since a fault is often one model's.
+    tried = [(_score(strata.values()), level, list(strata)) for level, strata in by_level.items()]
+    tried += [
+        (_score([found]) - _LUCK_OF_ONE, level, [stratum])
+        for level, strata in by_level.items()
+        for stratum, found in strata.items()
+    ]
+    score, worst, chosen_strata = max(tried, default=(0, "", []))
+    if score < _SURE:
         return None
-    top = max(excesses[worst], key=lambda stratum: excesses[worst][stratum])
-    concentrated = len(table) > 1 and excesses[worst][top] > 0.8 * sum(max(e, 0) for e in excesses[worst].values())
     cells: dict[str, _Cell] = defaultdict(_Cell)
-    for stratum in [top] if concentrated else excesses[worst]:
+    for stratum in chosen_strata:
         for level, cell in table[stratum].items():
             cells[level] += cell
 
@@ -201,4 +207,5 @@ def _test(name: str, table: _Table, failure_weight: float) -> Factor | None:
         return None
     largest = sorted(cells, key=lambda level: (level != worst, -cells[level].failing - cells[level].healthy))
     levels = sorted((level_of(level, cells[level]) for level in largest[:_MOST_LEVELS]), key=lambda level: -level.rate)
-    return Factor(name, chosen, rest.rate, scores[worst], top if concentrated else None, levels)
+    only = chosen_strata[0] if len(chosen_strata) == 1 < len(table) else None
+    return Factor(name, chosen, rest.rate, score, only, levels)

@@ -112,7 +112,8 @@ def _advice(counted: GroupCount, versions: list[Figures], examples: list[tuple[S
     if guesses := Counter((f["got"], f["nearest"]) for _, f in examples if f.get("nearest") and f.get("got")):
         (got, nearest), _ = guesses.most_common(1)[0]
         advice.append(
-            f"The model writes {got} where {nearest} is the nearest valid name. Accept it as an alias, or list the valid ones in the description."
+            f"The model writes {got} where the nearest valid one is {nearest}. "
+            "Accept it as an alias, or list the valid ones in the description."
         )
     if group.kind in _CONSTRAINABLE and examples and not any(sample.has(flags.STRICT) for sample, _ in examples):
         advice.append(f"None of the newest {len(examples)} used strict mode. Turn it on where the provider offers it.")

@@ -7,8 +7,9 @@ from itertools import islice
 from typing import Any, Literal
 
 from dashboard.diagnosis import failures, ranking, versions
-from dashboard.metrics import comparison, evidence, groups, query, samples
+from dashboard.metrics import buckets, comparison, evidence, groups, query, samples
 from dashboard.metrics.definitions import METRICS, Figures
+from dashboard.metrics.groups import GroupCount
 from dashboard.metrics.scope import Scope
 from dashboard.metrics.statistics import Z_SURE
 from dashboard.metrics.wording import count, counted, moment, money, percent
@@ -17,8 +18,9 @@ _WATCHED = ("parse_failure_rate", "empty_response_rate", "schema_failure_rate", 
 _ALSO_OVER_TIME = ("error_rate",)
 _LEAST_RATIO = 1.3
 _MOST_SUCCESSIONS = 20
-# A group is news from this share of the attempts.
+# A group is worth a sentence from this share of the attempts, and a new one from this many.
 _NOTABLE_SHARE = 0.01
+_NEWS_COUNT = 5
 
 BY = ("provider", "model", "version")
 NEEDED = comparison.evidence_for(
@@ -46,7 +48,7 @@ def headlines(
     regressions = list(islice(_regressions(scope, rows, series, now), 2))
     return [
         *(regressions or _since_before(total, before)),
-        *_largest_groups(scope, total, now),
+        *_largest_groups(scope, total, series, now),
         *islice(_dropped_tools(rows), 1),
         *_false_economy(rows),
         *_unchecked(scope, total),
@@ -61,7 +63,10 @@ def _worsened(before: Figures, after: Figures, names: Sequence[str]) -> str | No
         if METRICS[name].higher_is_better:
             old, new = 1 - old, 1 - new
         if change.verdict == "worse" and new > _LEAST_RATIO * old:
-            return f"{METRICS[name].title.lower()} of {percent(change.candidate)}, against {percent(change.baseline)}"
+            metric, article = METRICS[name], "an" if name.startswith("empty") else "a"
+            counts = f"{count(after[metric.of])} of {count(after[metric.over or metric.of])}"
+            rates = f"{percent(change.candidate)} ({counts}), against {percent(change.baseline)}"
+            return f"{article} {metric.title.lower()} of {rates}"
     return None
 
 
@@ -81,7 +86,7 @@ def _regressions(scope: Scope, rows: Sequence[Figures], series: Sequence[Any], n
         if one.old in baselines and (worse := _worsened(baselines[one.old], current[one.new], _WATCHED)):
             since = moment(one.since, now, scope.project.zone)
             params = {"by": "version", "baseline": one.old, "candidate": one.new, "version": None}
-            text = f"{one.new}, first seen {since}, has {'an' if worse[0] == 'e' else 'a'} {worse} on {one.old}."
+            text = f"{one.new}, first seen {since}, has {worse} on {one.old}."
             yield Headline(
                 "bad", text, "Compare them", "compare", (), params | {"start": reach.start, "end": reach.end}
             )
@@ -89,22 +94,32 @@ def _regressions(scope: Scope, rows: Sequence[Figures], series: Sequence[Any], n
 
 def _since_before(total: Figures, before: Figures) -> Iterator[Headline]:
     if worse := _worsened(before, total, (*_ALSO_OVER_TIME, *_WATCHED)):
-        text = f"This period has {'an' if worse[0] == 'e' else 'a'} {worse} in the period before."
+        text = f"This period has {worse} in the period before."
         yield Headline("bad", text, "Compare them", "compare", (), {"by": "period"})
 
 
-def _largest_groups(scope: Scope, total: Figures, now: datetime) -> Iterator[Headline]:
-    largest = groups.largest(scope, most=20)
-    for item in [item for item in largest if not item.is_warning and item.group.state in ("open", "returned")][:2]:
-        if item.count < _NOTABLE_SHARE * total["attempts"]:
-            return
+def _largest_groups(scope: Scope, total: Figures, series: Sequence[Any], now: datetime) -> Iterator[Headline]:
+    """The largest group that is new or has returned, and the largest of the rest."""
+    # When traffic has only just begun, every group is new.
+    since = max(scope.start, series[0].first_seen + buckets.HOUR) if series else scope.start
+    found: dict[bool, GroupCount] = {}
+    for item in groups.largest(scope, most=50):
+        group = item.group
+        is_new = group.state == "returned" or bool(group.first_seen and group.first_seen > since)
+        notable = item.count >= (_NEWS_COUNT if is_new else _NOTABLE_SHARE * total["attempts"])
+        if notable and not item.is_warning and group.state in ("open", "returned"):
+            found.setdefault(is_new, item)
+    for is_new, item in sorted(found.items(), key=lambda pair: not pair[0]):
         group, where = item.group, failures.place(item.group)
-        new = group.first_seen and group.first_seen > scope.start
-        since = f" since {moment(group.first_seen, now, scope.project.zone)}" if new else ""
-        cost = f", {money(item.cost_usd)} lost" if item.cost_usd else ""
-        cost += f" ({count(item.unpriced)} unpriced)" if item.cost_usd and item.unpriced else ""
-        text = f"{failures.title(group)}{f' in {where}' if where else ''}, {counted(item.count, 'time')}{since}{cost}."
-        yield Headline("bad" if new else "warn", text, "See why", "group", (group.pk,))
+        text = f"{failures.title(group)}{where and f' in {where}'}: {counted(item.count, 'time')}"
+        if is_new:
+            began = moment(group.resolved_at or group.first_seen, now, scope.project.zone)
+            text += f", back since it was resolved at {began}" if group.resolved_at else f" since {began}"
+        if item.cost_usd:
+            text += f", {money(item.cost_usd)} lost" + (
+                f" and {count(item.unpriced)} unpriced" if item.unpriced else ""
+            )
+        yield Headline("bad" if is_new else "warn", f"{text}.", "See why", "group", (group.pk,))
 
 
 def _dropped_tools(rows: Sequence[Figures]) -> Iterator[Headline]:

@@ -71,12 +71,11 @@ def faults(scope: Scope, tool: Tool) -> list[GroupCount]:
 def definitions(tool: Tool) -> list[Definition]:
     """The latest distinct definitions, newest first."""
     rows = sql.rows(
-        """SELECT first_seen, last_seen, (SELECT array_position(tool_ids, %(tool)s::int8) FROM toolset WHERE id = example),
-                  (SELECT data FROM toolset WHERE id = example)
-           FROM (SELECT min(first_seen) AS first_seen, max(last_seen) AS last_seen, min(id) AS example FROM toolset
-                 WHERE project_id = %(project)s AND %(tool)s::int8 = ANY(tool_ids) AND first_seen IS NOT NULL
-                 GROUP BY digests[array_position(tool_ids, %(tool)s::int8)] ORDER BY 1 DESC LIMIT %(most)s) distinct_ones
-           ORDER BY 1 DESC""",
+        """SELECT first, last, array_position(tool_ids, %(tool)s::int8), data FROM toolset JOIN (
+               SELECT min(first_seen) AS first, max(last_seen) AS last, min(id) AS example FROM toolset
+               WHERE project_id = %(project)s AND %(tool)s::int8 = ANY(tool_ids) AND first_seen IS NOT NULL
+               GROUP BY digests[array_position(tool_ids, %(tool)s::int8)] ORDER BY first DESC LIMIT %(most)s
+           ) distinct_ones ON id = example ORDER BY first DESC""",
         {"project": tool.project_id, "tool": tool.pk, "most": _MOST_DEFINITIONS},
     )
     found = [(first, last, *unpack(data)["tools"][position - 1]) for first, last, position, data in rows]

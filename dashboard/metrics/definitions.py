@@ -50,6 +50,7 @@ def _rate(title: str, of: str, over: str, meaning: str, **options: Any) -> Metri
 _CALLS = "of the replies that made or tried a tool call, or gave requested JSON"
 _MEANINGS = {
     "attempts": "HTTP exchanges with a model, retries included.",
+    "provider_errors": "HTTP errors, timeouts and dead streams. Most name no version, and count under (no reply).",
     "chains": "Operations: a first attempt together with its retries.",
     "lost_chains": "Operations in which every attempt failed, so the app got nothing usable.",
     "retries": "Attempts after the first at one operation.",

@@ -114,7 +114,7 @@ def describe(project: Project, found: Sequence[Attempt], *, with_bodies: bool = 
         name: (json.loads(findings), data)
         for name, findings, data in sql.rows(
             f"""SELECT id, findings, {"data" if with_bodies else "NULL"} FROM body
-                WHERE project_id = %(project)s AND id = ANY(%(ids)s::text[])""",
+                WHERE {sql.IN_PROJECT} AND id = ANY(%(ids)s::text[])""",
             {"project": project.pk, "ids": [attempt.id for attempt in found if attempt.flags & flags.KEPT]},
         )
     }
@@ -142,7 +142,7 @@ def _outline(group: Group) -> dict[str, Any]:
 
 def by_id(project: Project, name: str) -> Sample | None:
     found = attempts.load(
-        "SELECT * FROM attempt WHERE project_id = %(project)s AND id = %(id)s",
+        f"SELECT * FROM attempt WHERE {sql.IN_PROJECT} AND id = %(id)s",
         {"project": project.pk, "id": storable(name, 2 * ID_LENGTH)},
     )
     return describe(project, found, with_bodies=True)[0] if found else None

@@ -16,19 +16,20 @@ from ingest.chains import inference, roles
 from ingest.chains.inference import CLOCK_SLACK, RETRY_WINDOW, can_be_retried, prompts_continued
 from ingest.encoding import to_json
 from ingest.storage import attempts
+from ingest.storage.sql import IN_PROJECT
 
 Window = tuple[datetime, datetime]
 
 _linked_state = attrgetter("flags", *LINK_FIELDS)
 _CHANGED = "(SELECT * FROM taken WHERE project_id = %(project)s AND sign > 0) changed"
 # The "+ 0" keeps the planner off the indexes that begin with the project, which young statistics make look good.
-_IN_PROJECT = "attempt.project_id + 0 = %(project)s"
-_BY_ID = """SELECT attempt.* FROM ({ids}) wanted,
-            LATERAL (SELECT * FROM attempt WHERE project_id = %(project)s AND id = wanted.id OFFSET 0) attempt"""
+_OURS = "attempt.project_id + 0 = %(project)s"
+_BY_ID = f"""SELECT attempt.* FROM ({{ids}}) wanted,
+            LATERAL (SELECT * FROM attempt WHERE {IN_PROJECT} AND id = wanted.id OFFSET 0) attempt"""
 
 _MAY_RETRY = f"""
     SELECT DISTINCT id FROM {_CHANGED}, LATERAL (
-        SELECT FROM attempt WHERE {_IN_PROJECT} AND attempt.id <> changed.id
+        SELECT FROM attempt WHERE {_OURS} AND attempt.id <> changed.id
             AND attempt.prompt_key = ANY(ARRAY[changed.prompt_key, changed.feedback_key, changed.nudge_key])
             AND attempt.ended_at BETWEEN changed.at - %(window)s AND changed.at + %(slack)s
             AND (attempt.followed_at IS NULL OR attempt.followed_at >= changed.at) LIMIT 1
@@ -36,33 +37,33 @@ _MAY_RETRY = f"""
 _MAY_BE_RETRIED = f"SELECT DISTINCT id FROM {_CHANGED} WHERE ended_at IS NOT NULL AND prompt_key IS NOT NULL"
 _ALREADY_LINKED = f"""
     SELECT attempt.* FROM (SELECT DISTINCT root FROM {_CHANGED} WHERE root IS NOT NULL) roots,
-    LATERAL (SELECT * FROM attempt WHERE {_IN_PROJECT} AND root = roots.root OFFSET 0) attempt"""
+    LATERAL (SELECT * FROM attempt WHERE {_OURS} AND root = roots.root OFFSET 0) attempt"""
 _SHARING_A_NAME = f"""
     SELECT unnest(ids) AS id FROM (
         SELECT coalesce(chain_id, call_id) AS name, min(at) AS first, max(at) AS last FROM {_CHANGED}
         WHERE coalesce(chain_id, call_id) IS NOT NULL GROUP BY 1
     ) named, LATERAL (
-        SELECT array_agg(id) AS ids FROM attempt WHERE {_IN_PROJECT} AND coalesce(chain_id, call_id) = named.name
+        SELECT array_agg(id) AS ids FROM attempt WHERE {_OURS} AND coalesce(chain_id, call_id) = named.name
             AND at BETWEEN first - %(gap)s AND last + %(gap)s HAVING count(*) > 1
     ) mates"""
 _OPEN_FAILURES = f"""
     SELECT attempt.* FROM json_to_recordset(%(windows)s) AS asked (key int8, first timestamptz, last timestamptz),
     LATERAL (
-        SELECT * FROM attempt WHERE {_IN_PROJECT} AND prompt_key = key
+        SELECT * FROM attempt WHERE {_OURS} AND prompt_key = key
             AND ended_at BETWEEN first - %(window)s AND last + %(slack)s
             AND (followed_at IS NULL OR followed_at >= first) OFFSET 0
     ) attempt"""
 # Read by time. A failure's successors are the newest rows of live traffic, which is cheaper than three more indexes.
-_CONTINUING = """
+_CONTINUING = f"""
     SELECT attempt.* FROM json_to_recordset(%(windows)s) AS asked (first timestamptz, last timestamptz),
     LATERAL (
-        SELECT * FROM attempt WHERE project_id = %(project)s AND at BETWEEN first AND last
+        SELECT * FROM attempt WHERE {IN_PROJECT} AND at BETWEEN first AND last
             AND (prompt_key = ANY(%(keys)s::int8[]) OR feedback_key = ANY(%(keys)s::int8[])
                 OR nudge_key = ANY(%(keys)s::int8[])) OFFSET 0
     ) attempt WHERE id <> ALL(%(known)s::text[])"""
 _OF_ROOTS = f"""
     SELECT attempt.* FROM json_array_elements_text(%(roots)s) AS roots (root),
-    LATERAL (SELECT * FROM attempt WHERE {_IN_PROJECT} AND root = roots.root COLLATE "C" OFFSET 0) attempt"""
+    LATERAL (SELECT * FROM attempt WHERE {_OURS} AND root = roots.root COLLATE "C" OFFSET 0) attempt"""
 
 
 def _merged(windows: Iterable[Window]) -> list[Window]:

@@ -27,7 +27,7 @@ def covering(
 
     def select(piece: Piece) -> str:
         time = "bucket" if piece.grain else "at"
-        within = f"project_id = {project.pk} AND {time} >= '{piece.start}' AND {time} < '{piece.end}'"
+        within = f"project_id = (SELECT {project.pk}::int8) AND {time} >= '{piece.start}' AND {time} < '{piece.end}'"
         if piece.grain:
             return f"SELECT {chosen} FROM {rollup.name}_by_{piece.grain} WHERE {within}"
         rows = f"(SELECT * FROM ({attempts}) attempts WHERE {within})"

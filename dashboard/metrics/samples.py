@@ -138,7 +138,8 @@ def _windows(
         found = sql.rows(
             f"""SELECT hours.bucket FROM (
                     SELECT bucket, array_agg(DISTINCT series_id) AS ids FROM {table}_by_day
-                    WHERE {scope.attempt_test} AND {test} AND bucket > %(first)s - interval '26 hours' AND bucket < %(last)s
+                    WHERE {scope.attempt_test} AND {test}
+                        AND bucket > %(first)s - interval '26 hours' AND bucket < %(last)s
                     GROUP BY bucket ORDER BY bucket {order}
                 ) days, LATERAL (
                     SELECT DISTINCT bucket FROM {table}_by_hour

@@ -8,6 +8,7 @@ from typing import Any, Self
 
 from ingest.models import Project
 from ingest.naming import DIMENSIONS, storable
+from ingest.storage.sql import IN_PROJECT
 
 _EARLIEST, _LATEST = datetime(1970, 1, 1, tzinfo=UTC), datetime(2101, 1, 1, tzinfo=UTC)
 _PLUS_READ_AS_SPACE = re.compile(r"(?<=:\d\d)(\.\d+)? (?=\d\d:?\d\d$)")
@@ -50,7 +51,7 @@ class Scope:
     def attempt_test(self) -> str:
         """SQL that tests an attempt's project and dimensions, given `params`."""
         chosen = f" AND series_id IN (SELECT id FROM series WHERE {self.series_test})" if self.filters else ""
-        return f"project_id = %(project)s{chosen}"
+        return IN_PROJECT + chosen
 
     @property
     def params(self) -> dict[str, Any]:

@@ -45,8 +45,8 @@ def figure(value: float | None, unit: str) -> str:
 
 def change(value: float | None, unit: str) -> str:
     """A signed difference. For a rate it is in percentage points."""
-    if value is None:
-        return NOTHING
+    if not value:
+        return NOTHING if value is None else "0"
     size = f"{abs(value) * 100:.{2 if abs(value) < 0.01 else 1}f} pt" if unit == "rate" else figure(abs(value), unit)
     return f"{'−' if value < 0 else '+'}{size}"
 

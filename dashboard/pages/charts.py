@@ -58,8 +58,8 @@ def lines(lens: Lens, rows: Sequence[Figures], by: Sequence[str]) -> list[Line]:
 
 
 def _plain(text: str) -> str:
-    """Plotly reads links and tags in any label."""
-    return escape(visible(text), quote=False)
+    """Plotly reads links, tags and %{variables} in any label."""
+    return escape(visible(text), quote=False).replace("%", "&#37;")
 
 
 class Timeline:
@@ -88,7 +88,7 @@ class Timeline:
         top = max(highest, 0.01 if unit == "rate" else 1 if unit == "count" else 0.001)
         shapes, notes = [], []
         for index, mark in enumerate(self.marks):
-            x = self._local(mark.since)
+            x = self._local(buckets.floor(mark.since, self.lens.step, self.lens.scope.project.zone))
             shapes.append({"type": "line", "x0": x, "x1": x, "yref": "paper", "y0": 0, "y1": 1, "layer": "below"})
             label = mark.new if mark.dimension == "version" else f"release {mark.new}"
             late = mark.since - self.starts[0] > self.starts[-1] - mark.since
@@ -128,7 +128,7 @@ class Timeline:
             "x": self.times,
             "y": [value and round(value, 6) for value in values],
             "hovertext": [hover(row) for row in rows],
-            "hovertemplate": f"<b>%{{hovertext}}</b><br>{_plain(line.name).replace('%', '&#37;')}<br>%{{x}}<extra></extra>",
+            "hovertemplate": f"<b>%{{hovertext}}</b><br>{_plain(line.name)}<br>%{{x}}<extra></extra>",
             "line": {"width": 1.75, "dash": _DASHES[line.dash % len(_DASHES)][0]},
             "marker": {
                 "size": [6 if alone else 4 if few else 0 for alone, few in zip(lone, thin, strict=True)],

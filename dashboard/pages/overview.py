@@ -15,6 +15,7 @@ from dashboard.diagnosis import headlines
 from dashboard.metrics import comparison, jobs, query, wording
 from dashboard.metrics.buckets import HOUR
 from dashboard.metrics.definitions import HEADLINE_RATES, METRICS, Figures
+from dashboard.metrics.statistics import Z_SURE
 from dashboard.pages import charts
 from dashboard.pages.lens import Lens, changed_url
 from dashboard.pages.tables import Cell, metric_cell, metric_column, metrics_table, respond
@@ -29,7 +30,7 @@ _COLUMNS = (
     metric_column("parse_failure_rate", "Parse failures"),
     metric_column("empty_response_rate", "Empty"),
     metric_column("schema_failure_rate", "Schema failures", wide=True),
-    metric_column("error_rate", "Provider errors", wide=True),
+    metric_column("provider_errors", "Provider errors", wide=True),
     metric_column("retry_cost_rate", "Retry cost"),
     metric_column("lost_chains", wide=True),
     metric_column("failed_cost_usd", wide=True),
@@ -71,7 +72,7 @@ def _trend(name: str, before: Figures, now: Figures) -> Cell | None:
     if not before["attempts"] or before[name] is None or now[name] is None:
         return None
     unit = METRICS[name].unit
-    verdict = comparison.change(name, before, now).verdict if unit == "rate" else "unclear"
+    verdict = comparison.change(name, before, now, Z_SURE).verdict if unit == "rate" else "unclear"
     moved = wording.change(now[name] - before[name], unit) if now[name] != before[name] else "No change"
     text = f"{moved} from {wording.figure(before[name], unit)} before"
     return Cell(None, text, style={"worse": "bad", "better": "good"}.get(verdict, ""))

@@ -95,7 +95,7 @@ def _policies(lens: Lens, total: Figures, caps: list[Cap]) -> Table:
         url = lens.url("samples", show=show)
         outcome = Cell(
             lost,
-            wording.change(lost, "count") if lost else "0",
+            wording.change(lost, "count"),
             href=url,
             style="bad" if lost > 0 else "good" if lost else "muted",
         )

@@ -121,6 +121,8 @@ def metric_cell(lens: Lens, name: str, row: Figures, **labels: Any) -> Cell:
     if metric.unit == "ms":
         return Cell(value, wording.milliseconds(value), href=href)
     assert metric.over
+    if metric.over == "tokens":
+        return Cell(value, wording.percent(value), href=href)
     if metric.over != "cost_usd":
         return rate_cell(row[metric.of], row[metric.over], href, trouble=not metric.higher_is_better)
     detail = f"{wording.money(row[metric.of])} of {wording.money(row[metric.over])}"

@@ -2,6 +2,8 @@
 
 import re
 import time
+from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 import msgspec
@@ -78,7 +80,7 @@ class Checked(Schema):
     cost_usd: float | None
 
 
-def _read_records(request: KeyedRequest) -> list[Record | Rejection]:
+def _read_records(request: KeyedRequest) -> Iterator[Record | Rejection]:
     try:
         return native.parse(read_body(request))
     except native.TooManyRecords as error:
@@ -112,7 +114,7 @@ def send_attempts(request: KeyedRequest) -> HttpResponse:
 @router.post("/check", response={200: Checked, PROBLEMS: Problem}, openapi_extra=_request_body(_RECORD_SCHEMA))
 def check_record(request: KeyedRequest) -> HttpResponse:
     """Judges one record and stores nothing. Gives its findings, and the arguments as repair would leave them."""
-    records = _read_records(request)
+    records = list(islice(_read_records(request), 2))
     if len(records) != 1:
         raise HttpError(400, "Send exactly one record.")
     try:

@@ -64,7 +64,9 @@ def assign(chain: list[Attempt]) -> None:
         position = max(position + 1, attempt.number or 0)
         role = shared | spared
         if position > 1:
-            role |= flags.RETRY if previous and attempt is first_paid else flags.RETRY | flags.ADDS_COST
+            # Tries that are not on record were free if they were a client's own, since it retries only errors.
+            after_free_errors = attempt is first_paid and bool(previous or attempt.call_id)
+            role |= flags.RETRY if after_free_errors else flags.RETRY | flags.ADDS_COST
         if attempt is first_usable and shared & flags.RECOVERED:
             role |= flags.RESCUE
         if attempt is anchor and not chain[-1].flags & flags.UNCHECKED:
@@ -92,8 +94,9 @@ def _result(chain: list[Attempt], first_usable: Attempt | None) -> int:
 
 
 @lru_cache(maxsize=4096)
-def alone(attempt_flags: int, numbered_as_retry: bool) -> int:
+def alone(attempt_flags: int, numbered_as_retry: bool, has_call_id: bool) -> int:
     """The flags with the role of a chain of one, which is how every attempt is first stored."""
     attempt = Attempt("", datetime.fromtimestamp(0, UTC), 0, attempt_flags, number=1 + numbered_as_retry)
+    attempt.call_id = "any" if has_call_id else None
     assign([attempt])
     return attempt.flags

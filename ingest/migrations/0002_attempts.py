@@ -47,7 +47,8 @@ CREATE TABLE attempt (
 CREATE INDEX attempt_by_time ON attempt (project_id, at);
 CREATE INDEX attempt_with_findings ON attempt (project_id, at) WHERE group_ids IS NOT NULL;
 CREATE INDEX attempt_to_retry ON attempt (prompt_key, ended_at) WHERE ended_at IS NOT NULL AND prompt_key IS NOT NULL;
-CREATE INDEX attempt_by_chain ON attempt (coalesce(chain_id, call_id), at) WHERE coalesce(chain_id, call_id) IS NOT NULL;
+CREATE INDEX attempt_by_chain ON attempt (coalesce(chain_id, call_id), at)
+    WHERE coalesce(chain_id, call_id) IS NOT NULL;
 CREATE INDEX attempt_by_root ON attempt (root) WHERE root IS NOT NULL;
 CREATE INDEX attempt_by_session ON attempt (hashtext(session_id)) WHERE session_id IS NOT NULL;
 CREATE INDEX attempt_by_trace ON attempt (hashtext(trace_id)) WHERE trace_id IS NOT NULL;

@@ -3,8 +3,10 @@
 import codecs
 import io
 import json
+from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache
-from itertools import filterfalse, islice
+from itertools import count, filterfalse, islice
 from typing import Any
 
 import msgspec
@@ -13,9 +15,9 @@ from ingest import limits
 from ingest.record import BadRecord, Record, Rejection
 
 _RECORD = msgspec.json.Decoder(Record)
+_ONE = msgspec.json.Decoder(msgspec.Raw)
 _ARRAY = msgspec.json.Decoder(list[msgspec.Raw])
 _LARGE_BODY = 4 * 2**20
-_TOO_DEEP = "nested too deeply"
 
 
 class UnreadableBody(ValueError):
@@ -25,10 +27,6 @@ class UnreadableBody(ValueError):
 class TooManyRecords(ValueError):
     def __init__(self) -> None:
         super().__init__(f"A request holds at most {limits.RECORDS_PER_REQUEST:,} records. Send smaller batches.")
-
-
-class _NotJson(BadRecord):
-    pass
 
 
 def _complete(record: Record) -> Record:
@@ -42,9 +40,9 @@ def _load(text: bytes | msgspec.Raw) -> Any:
     try:
         return json.loads(bytes(text).decode())
     except RecursionError:
-        raise _NotJson(_TOO_DEEP) from None
+        raise BadRecord("nested too deeply") from None
     except ValueError as error:
-        raise _NotJson(f"not JSON: {error}") from None
+        raise BadRecord(f"not JSON: {error}") from None
 
 
 def to_record(value: Any) -> Record:
@@ -61,22 +59,19 @@ def decode(text: bytes | msgspec.Raw) -> Record:
         return to_record(_load(text))
 
 
-def parse(body: bytes) -> list[Record | Rejection]:
+def parse(body: bytes) -> Iterator[Record | Rejection]:
+    """Raises at once if the body as a whole is at fault. Each record is decoded when it is reached."""
     items = _split(body.removeprefix(codecs.BOM_UTF8).strip())
     if len(items) > limits.RECORDS_PER_REQUEST:
         raise TooManyRecords
-    records: list[Record | Rejection] = []
-    unreadable = []
-    for index, item in enumerate(items):
-        try:
-            records.append(decode(item) if isinstance(item, bytes | msgspec.Raw) else to_record(item))
-        except BadRecord as error:
-            records.append(Rejection(index, str(error)))
-            if isinstance(error, _NotJson):
-                unreadable.append(error)
-    if items and len(unreadable) == len(items):
-        raise UnreadableBody(f"The body is {unreadable[0]}.")
-    return records
+    return map(_record_or_rejection, count(), items)
+
+
+def _record_or_rejection(index: int, item: Any) -> Record | Rejection:
+    try:
+        return decode(item) if isinstance(item, msgspec.Raw | bytes) else to_record(item)
+    except BadRecord as error:
+        return Rejection(index, str(error))
 
 
 @cache
@@ -90,26 +85,24 @@ def _split(body: bytes) -> list[Any]:
     """The body's records, undecoded where possible."""
     if not body:
         raise UnreadableBody("The body is empty. Send a JSON object, an array or JSON Lines.")
-    if body.startswith(b"["):
-        try:
-            if len(body) < _LARGE_BODY:
-                return _ARRAY.decode(body)
-            return [item for item in msgspec.structs.astuple(_first_items().decode(body)) if item is not None]
-        except (msgspec.DecodeError, RecursionError):
-            try:
-                return _load(body)
-            except _NotJson as error:
-                raise UnreadableBody(f"The body is {error}.") from None
-    lines = list(islice(filterfalse(bytes.isspace, io.BytesIO(body)), limits.RECORDS_PER_REQUEST + 1))
-    return lines if len(lines) == 1 or _are_lines(body, lines) else [body]
-
-
-def _are_lines(body: bytes, lines: list[bytes]) -> bool:
-    """Tells JSON Lines from one object laid out over several lines."""
-    if not any(line.startswith(b"{") and line.rstrip().endswith(b"}") for line in lines):
-        return False
+    with suppress(msgspec.DecodeError, RecursionError):
+        if not body.startswith(b"["):
+            return [_ONE.decode(body)]
+        if len(body) < _LARGE_BODY:
+            return _ARRAY.decode(body)
+        return [item for item in msgspec.structs.astuple(_first_items().decode(body)) if item is not None]
     try:
-        msgspec.json.decode(body, type=msgspec.Raw)
-    except (msgspec.DecodeError, RecursionError):
-        return True
+        value = _load(body)
+    except BadRecord as error:
+        lines = list(islice(filterfalse(bytes.isspace, io.BytesIO(body)), limits.RECORDS_PER_REQUEST + 1))
+        if body.startswith(b"[") or not any(map(_is_object, lines)):
+            raise UnreadableBody(f"The body is {error}.") from None
+        return lines
+    return value if isinstance(value, list) else [value]
+
+
+def _is_object(line: bytes) -> bool:
+    """One whole object from the start of its line, which tells JSON Lines from an object laid out over several."""
+    with suppress(BadRecord):
+        return line.startswith(b"{") and isinstance(_load(line), dict)
     return False

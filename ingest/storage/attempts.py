@@ -14,6 +14,12 @@ from ingest.storage.bodies import Body
 _GIVEN = [name for name in Attempt.__struct_fields__ if name not in LINK_FIELDS]
 _REPLACE = f"""(project_id, id) DO UPDATE SET {", ".join(f"{name} = excluded.{name}" for name in _GIVEN[1:])}
     WHERE excluded.detail > coalesce(attempt.detail, 0)"""
+_DROP_OUTDATED_BODIES = f""", outdated AS (
+    DELETE FROM body WHERE ctid = ANY(ARRAY(
+        SELECT old.ctid FROM stored, LATERAL (SELECT ctid FROM body WHERE {sql.IN_PROJECT} AND id = stored.id LIMIT 1) old
+        WHERE NOT is_new AND stored.id <> ALL(%(ids)b::text[])
+    ))
+)"""
 _DECODER = msgspec.json.Decoder(list[Attempt])
 
 
@@ -23,20 +29,16 @@ def _statement(replacing: bool) -> str:
     return f"""
         WITH stored AS (
             INSERT INTO attempt (project_id, {", ".join(_GIVEN)})
-            SELECT %(project)s, {", ".join(_GIVEN)} FROM json_populate_recordset(NULL::attempt, %(rows)b::json)
+            SELECT %(project)s::int8, {", ".join(_GIVEN)} FROM json_populate_recordset(NULL::attempt, %(rows)b::json)
             ORDER BY id ON CONFLICT {_REPLACE if replacing else "DO NOTHING"}
             RETURNING id, xmax = 0 AS is_new
         ), kept AS (
             INSERT INTO body (project_id, id, findings, data)
-            SELECT %(project)s, id, findings, data
+            SELECT %(project)s::int8, id, findings, data
             FROM unnest(%(ids)b::text[], %(findings)b::bytea[], %(data)b::bytea[]) AS sent (id, findings, data)
             WHERE id COLLATE "C" IN (SELECT id FROM stored)
             ON CONFLICT (project_id, id) DO UPDATE SET findings = excluded.findings, data = excluded.data
-        ), outdated AS (
-            DELETE FROM body USING stored
-            WHERE NOT is_new AND body.project_id = %(project)s AND body.id = stored.id
-                AND body.id <> ALL (%(ids)b::text[])
-        )
+        ) {_DROP_OUTDATED_BODIES if replacing else ""}
         SELECT count(*) FILTER (WHERE is_new) FROM stored"""
 
 
@@ -72,6 +74,6 @@ def update(project_id: int, attempts: Sequence[Attempt], fields: Sequence[str], 
             f"""UPDATE attempt SET {", ".join(f"{name} = given.{name}" for name in fields)},
                     flags = (attempt.flags & {~flag_mask}) | (given.flags & {flag_mask})
                 FROM json_populate_recordset(NULL::attempt, %(rows)s) given
-                WHERE attempt.project_id = %(project)s AND attempt.id = given.id""",
+                WHERE attempt.{sql.IN_PROJECT} AND attempt.id = given.id""",
             {"project": project_id, "rows": msgspec.json.encode(attempts).decode()},
         )

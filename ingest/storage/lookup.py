@@ -7,14 +7,10 @@ from ingest.storage import sql
 
 
 def by_id(project_id: int, ids: Iterable[str], columns: str) -> list[tuple[Any, ...]]:
-    """Each id that is stored, followed by its columns, at the cost of one index probe for each.
-
-    The subqueries see to that. Shown a project that its statistics do not know yet, Postgres expects it to be empty,
-    and scans all of it for every id.
-    """
+    """Each id that is stored, followed by its columns, at the cost of one index probe for each."""
     return sql.rows(
         f"""SELECT sent.id, stored.* FROM unnest(%(ids)s::text[]) AS sent (id), LATERAL (
-                SELECT {columns} FROM attempt WHERE project_id = (SELECT %(project)s) AND id = sent.id LIMIT 1
+                SELECT {columns} FROM attempt WHERE {sql.IN_PROJECT} AND id = sent.id LIMIT 1
             ) stored""",
         {"project": project_id, "ids": list(ids)},
     )

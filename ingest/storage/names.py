@@ -1,10 +1,14 @@
-"""Stores the series, groups, tools and toolsets that a batch names for the first time."""
+"""Stores the series, groups, tools and toolsets that a batch names for the first time.
+
+Past a day's limit, attempts are moved to "(other)", so that totals stay exact.
+"""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 
 from ingest import limits
 from ingest.assess import Assessment, GroupKey, Profile, tool_id
+from ingest.attempt import Attempt
 from ingest.encoding import compress, to_json
 from ingest.exchange import Exchange
 from ingest.models import Group, Named, Series, Tool, Toolset
@@ -66,37 +70,31 @@ _tools = Registry(Tool, "NEW_TOOLS_PER_DAY")
 _toolsets = Registry(Toolset, "NEW_TOOLSETS_PER_DAY")
 
 
-def register(profile: Profile, batch: Sequence[Assessment]) -> None:
-    """Afterwards every series, group and toolset that the attempts refer to is stored; overflow went to "(other)"."""
-    _register_series(profile.project_id, batch)
-    _register_groups(profile.project_id, [item for item in batch if item.groups])
-    _register_toolsets(profile, batch)
-
-
-def _register_series(project_id: int, batch: Sequence[Assessment]) -> None:
-    if crowded := _series.admit(project_id, {item.attempt.series_id: item.series for item in batch}, SeriesKey._asdict):
+def register_series(project_id: int, series: Mapping[int, SeriesKey], attempts: Sequence[Attempt]) -> None:
+    if crowded := _series.admit(project_id, series, SeriesKey._asdict):
         other = name_id(project_id, *_OTHER_SERIES)
         _series.admit(project_id, {other: _OTHER_SERIES}, SeriesKey._asdict, always=True)
-        for item in batch:
-            if item.attempt.series_id in crowded:
-                item.attempt.series_id = other
+        for attempt in attempts:
+            if attempt.series_id in crowded:
+                attempt.series_id = other
 
 
-def _register_groups(project_id: int, batch: Sequence[Assessment]) -> None:
-    groups = {id: key for item in batch for id, key in (item.groups or {}).items()}
+def register_groups(project_id: int, groups: Mapping[int, GroupKey], attempts: Sequence[Attempt]) -> None:
     if crowded := _groups.admit(project_id, groups, GroupKey._asdict):
         others = {id: GroupKey(groups[id].kind, OTHER, "", "") for id in crowded}
         folded = {id: name_id(project_id, *key) for id, key in others.items()}
         _groups.admit(project_id, {folded[id]: key for id, key in others.items()}, GroupKey._asdict, always=True)
-        for item in batch:
-            item.attempt.group_ids = list({folded.get(id, id) for id in item.attempt.group_ids or ()})
+        for attempt in attempts:
+            if attempt.group_ids:
+                attempt.group_ids = list({folded.get(id, id) for id in attempt.group_ids})
 
 
-def _register_toolsets(profile: Profile, batch: Sequence[Assessment]) -> None:
-    offers = {item.attempt.toolset_id: item for item in batch}
-    new = {id: item for id, item in offers.items() if id is not None and id not in _toolsets.known}
-    if not new:
-        return
+def has_toolset(toolset_id: int) -> bool:
+    return toolset_id in _toolsets.known
+
+
+def register_toolsets(profile: Profile, new: Mapping[int, Assessment], attempts: Sequence[Attempt]) -> None:
+    """`new` has an example of each. An attempt whose toolset finds no room is left without one."""
     crowded_tools = _register_tools(profile, (name for item in new.values() for name in _offered(item.exchange)))
 
     def fields(item: Assessment) -> dict[str, Any]:
@@ -115,9 +113,9 @@ def _register_toolsets(profile: Profile, batch: Sequence[Assessment]) -> None:
         }
 
     if crowded := _toolsets.admit(profile.project_id, new, fields):
-        for item in batch:
-            if item.attempt.toolset_id in crowded:
-                item.attempt.toolset_id = None
+        for attempt in attempts:
+            if attempt.toolset_id in crowded:
+                attempt.toolset_id = None
 
 
 def _offered(exchange: Exchange) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from ingest.attempt import Attempt
 from ingest.exchange import Usage
 from ingest.models import Project, Series
 from ingest.naming import DIMENSIONS, SeriesKey
-from ingest.storage import attempts
+from ingest.storage import attempts, sql
 
 _BATCH = 10_000
 _PRICE_FLAGS = flags.UNPRICED | flags.OWN_PRICE | flags.ESTIMATED_PRICE
@@ -19,8 +19,9 @@ def reprice(project: Project) -> None:
     priced = [id for id, key in keys.items() if pricing.own_price_for(prices, key.version, key.model)]
     after = ""
     while batch := attempts.load(
-        f"""SELECT * FROM attempt WHERE project_id = %(project)s AND id > %(after)s AND input_tokens IS NOT NULL
-                AND (flags & {flags.OWN_PRICE} <> 0 OR flags & {_PRICE_FLAGS} <> 0 AND series_id = ANY(%(priced)s::int8[]))
+        f"""SELECT * FROM attempt WHERE {sql.IN_PROJECT} AND id > %(after)s AND input_tokens IS NOT NULL
+                AND flags & {_PRICE_FLAGS} <> 0
+                AND (flags & {flags.OWN_PRICE} <> 0 OR series_id = ANY(%(priced)s::int8[]))
                 AND series_id = ANY(%(known)s::int8[])
             ORDER BY id LIMIT {_BATCH}""",
         {"project": project.pk, "after": after, "priced": priced, "known": list(keys)},

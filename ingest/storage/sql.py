@@ -8,6 +8,10 @@ from django.db import connection
 
 Params = Mapping[str, Any] | None
 
+# For the big tables. Shown a project that its statistics do not know yet, Postgres expects it to be empty and will
+# scan all of it for each lookup. The subquery hides which project it is.
+IN_PROJECT = "project_id = (SELECT %(project)s::int8)"
+
 
 def rows(query: str, params: Params = None) -> list[tuple[Any, ...]]:
     with connection.cursor() as cursor:

@@ -1,0 +1,131 @@
+"""Attempts judged and committed a second, through HTTP on a real server, and how soon they reach the figures."""
+
+import argparse
+import json
+import statistics
+import threading
+import time
+from collections.abc import Iterator
+from itertools import count, cycle, islice
+from pathlib import Path
+from random import Random
+from typing import Any
+
+import psutil
+import psycopg
+
+from benchmarks import traffic
+from benchmarks.loading import database_url, post_all, sample_records
+from tests.records import chat
+from tests.server import Client, Server, wait_for
+
+# Each is replaced in the bytes as a body is sent, which keeps every attempt distinct at little cost to the sender.
+_RUN, _TENS_OF_SECONDS = "@@@@@@@@", 987654321
+_DISTINCT_RECORDS = 20_000
+
+
+def _stamped(file: Path | None) -> Iterator[dict[str, Any]]:
+    chance = Random(1)
+    given = ([record] for record in cycle(sample_records(file))) if file else None
+    for tries in given or traffic.operations(ticket="{ticket}"):
+        name, second = f"{chance.randbytes(10).hex()}{_RUN}", chance.uniform(0, 3)
+        for number, record in enumerate(tries):
+            record = json.loads(json.dumps(record).replace("{ticket}", name))
+            for field in ("expect", "source", "chain_id"):
+                record.pop(field, None)
+            yield record | {"id": f"{name}-{number}", "timestamp": _TENS_OF_SECONDS * 10 + round(min(second, 9.9), 3)}
+            second += (record.get("latency_ms") or 0) / 1000 + 0.2
+
+
+def _templates(file: Path | None, batch: int) -> list[bytes]:
+    records = islice(_stamped(file), _DISTINCT_RECORDS)
+    return [json.dumps(some, separators=(",", ":")).encode() for some in iter(lambda: list(islice(records, batch)), [])]
+
+
+class _Bodies:
+    """Fresh bodies until the time is up. Several senders draw from it at once."""
+
+    def __init__(self, templates: list[bytes], seconds: float) -> None:
+        self.templates, self.until, self.numbers = templates, time.monotonic() + seconds, count()
+
+    def __iter__(self) -> "_Bodies":
+        return self
+
+    def __next__(self) -> bytes:
+        if time.monotonic() > self.until:
+            raise StopIteration
+        run, index = divmod(next(self.numbers), len(self.templates))
+        body = self.templates[index].replace(_RUN.encode(), b"%08d" % run)
+        return body.replace(b'"timestamp":%d' % _TENS_OF_SECONDS, b'"timestamp":%d' % (time.time() // 10 - 1))
+
+
+def _watch_delay(client: Client, done: threading.Event, delays: list[float]) -> None:
+    while not done.wait(2):
+        began = time.monotonic()
+        client.send([chat(f"probe-{len(delays)}", asked="probe", served="probe")])
+        while client.read("metrics", model="probe", metrics="attempts")["rows"][0]["attempts"] <= len(delays):
+            time.sleep(0.5)
+        delays.append(time.monotonic() - began)
+
+
+def _cpu_seconds(server: Server) -> dict[str, float]:
+    parts = {name: server.part(name) for name in ("web", "worker", "postgres")}
+    families = {name: [part, *part.children(recursive=True)] for name, part in parts.items()}
+    spent = {name: sum(sum(process.cpu_times()[:4]) for process in family) for name, family in families.items()}
+    return spent | {"senders": time.process_time()}
+
+
+def _memory_mb(server: Server) -> float:
+    return sum(one.memory_full_info().pss for one in (psutil.Process(server.process.pid), *server.family())) / 2**20
+
+
+def _disk_bytes(server: Server) -> int:
+    with psycopg.connect(database_url(server)) as database:
+        query = """SELECT sum(pg_total_relation_size(oid)) FROM pg_class
+                   WHERE relkind = 'r' AND relnamespace = 'public'::regnamespace AND relname <> 'change'"""
+        return int(database.execute(query).fetchall()[0][0])
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seconds", type=float, default=30)
+    parser.add_argument("--batch", type=int, default=500, help="records in a request")
+    parser.add_argument("--records", type=Path, help="replay this JSON Lines file instead of generated traffic")
+    args = parser.parse_args()
+    templates = _templates(args.records, args.batch)
+    print(f"{sum(map(len, templates)) / _DISTINCT_RECORDS:,.0f} bytes a record, {args.batch} a request")
+    with Server() as server:
+        client, delays, done = server.project("benchmark"), [], threading.Event()
+        watcher = threading.Thread(target=_watch_delay, args=(client, done, delays))
+        watcher.start()
+        before = _cpu_seconds(server)
+        headers = {"Authorization": f"Bearer {client.key}"}
+        seconds = post_all(f"{server.url}/api/v1/attempts", headers, _Bodies(templates, args.seconds))
+        done.set()
+        watcher.join()
+        [total] = client.metrics()
+        spent, attempts = _cpu_seconds(server), total["attempts"]
+        print(f"{attempts / seconds:,.0f} attempts a second: {attempts:,} in {seconds:.0f} s")
+        print(f"{total['failure_rate']:.1%} failed and {total['retries'] / attempts:.1%} were retries")
+        print(
+            "CPU µs an attempt:",
+            ", ".join(f"{name} {(spent[name] - before[name]) / attempts * 1e6:.0f}" for name in spent),
+        )
+        print(f"Attempt to figures: median {statistics.median(delays):.1f} s, longest {max(delays):.1f} s")
+        print(
+            f"Disk: {_disk_bytes(server) / attempts:,.0f} bytes an attempt. Memory after the load: {_memory_mb(server):,.0f} MB"
+        )
+        server.stop()
+        began = time.monotonic()
+        server.start()
+        started = time.monotonic() - began
+        for number in range(20):
+            Client(server.url, client.key).send([chat(f"warming-{number}")])
+        wait_for(lambda: time.monotonic() - began > 35)
+        print(
+            f"Warm start: {started:.1f} s. Idle memory, with every job and web process used: {_memory_mb(server):,.0f} MB"
+        )
+
+
+if __name__ == "__main__":
+    main()

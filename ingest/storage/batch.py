@@ -1,0 +1,52 @@
+"""Gathers one request's attempts and commits them together."""
+
+from ingest import flags
+from ingest.assess import Assessment, GroupKey, Profile
+from ingest.attempt import Attempt
+from ingest.naming import SeriesKey
+from ingest.storage import attempts, bodies, names
+
+
+class Batch:
+    """Keeps only each record's row and packed body. Letting the decoded record go at once keeps the CPU's cache warm."""
+
+    def __init__(self, profile: Profile) -> None:
+        self.profile = profile
+        self.attempts: dict[str, Attempt] = {}
+        self.bodies: dict[str, bodies.Body] = {}
+        self.series: dict[int, SeriesKey] = {}
+        self.groups: dict[int, GroupKey] = {}
+        self.new_toolsets: dict[int, Assessment] = {}
+        # A body leaves its tools out only if their toolset finds room, so these wait for that.
+        self.unpacked: dict[str, Assessment] = {}
+
+    def add(self, item: Assessment) -> None:
+        attempt = item.attempt
+        if earlier := self.attempts.get(attempt.id):
+            if (attempt.detail or 0) <= (earlier.detail or 0):
+                return
+            self.bodies.pop(attempt.id, None)
+            self.unpacked.pop(attempt.id, None)
+        self.attempts[attempt.id] = attempt
+        self.series[attempt.series_id] = item.series
+        if item.groups:
+            self.groups |= item.groups
+        if attempt.toolset_id and not names.has_toolset(attempt.toolset_id):
+            self.new_toolsets[attempt.toolset_id] = item
+        if bodies.is_worth_keeping(item):
+            attempt.flags |= flags.KEPT
+            if attempt.toolset_id in self.new_toolsets:
+                self.unpacked[attempt.id] = item
+            else:
+                self.bodies[attempt.id] = bodies.pack(item, self.profile.masker)
+
+    def commit(self) -> int:
+        """The number of attempts that were new."""
+        if not self.attempts:
+            return 0
+        project_id, rows = self.profile.project_id, list(self.attempts.values())
+        names.register_series(project_id, self.series, rows)
+        names.register_groups(project_id, self.groups, rows)
+        names.register_toolsets(self.profile, self.new_toolsets, rows)
+        self.bodies |= {name: bodies.pack(item, self.profile.masker) for name, item in self.unpacked.items()}
+        return attempts.store(project_id, rows, self.bodies)
