@@ -8,7 +8,7 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--new-secret-key",
         action="store_true",
-        help="go on with this machine's secret key: everyone logs in again, and alert channels need their settings again",
+        help="go on with this machine's secret key: logins end, and alert channels need their settings again",
     )
 
 

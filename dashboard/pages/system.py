@@ -21,7 +21,12 @@ _MINUTES_IN_RATE = 5
 _REASONS_SHOWN = 50
 _JOB_IS_LATE = timedelta(minutes=3)
 _LITTLE_FREE = 2 * 2**30
-_JOB_TITLES = {"metrics": "Rollups", "upkeep": "Retention and repricing"}
+_JOB_TITLES = {
+    jobs.ROLLUP_JOB: "Rollups",
+    "dashboard.alerts.evaluation.run": "Checking alert rules",
+    "dashboard.alerts.outbox.run": "Sending alerts",
+    "dashboard.upkeep.job.run": "Retention and repricing",
+}
 
 
 def _arrivals(project: Project, now: datetime) -> dict[str, Any]:
@@ -57,9 +62,8 @@ def _losses(project: Project) -> dict[str, Any]:
 
 
 def _job(run: JobRun, now: datetime) -> dict[str, Any]:
-    package, module = run.name.split(".")[1:3]
     return {
-        "title": _JOB_TITLES.get(package) or f"{package.capitalize()}: {module}",
+        "title": _JOB_TITLES.get(run.name, run.name),
         "seconds_ago": max((now - run.finished_at).total_seconds(), 0),
         "took_ms": run.seconds * 1000,
         "late": now - run.finished_at > _JOB_IS_LATE,

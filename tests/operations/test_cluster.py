@@ -1,12 +1,17 @@
 """Two each of `web`, `worker` and `beat`, as if on several machines, with an outside Postgres and Redis."""
 
+import json
 import shutil
+import threading
 from contextlib import ExitStack
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import psycopg
 import pytest
 
 from tests.operations.services import Daemon, redis
 from tests.operations.traffic import Load, Visitor, expected, figures, refusal
+from tests.records import BROKEN, chat
 from tests.server import Client, Server, free_port, wait_for
 
 
@@ -49,6 +54,41 @@ def test_figures_are_exact_and_a_login_holds_on_every_web_process(cluster):
     assert Visitor(cluster.urls[1], cookies=owner.cookies).get("/p/shop/settings/system").status_code == 200
     assert not cluster.data.exists()
     assert "Traceback" not in cluster.log.read_text()
+
+
+@pytest.fixture
+def receiver():
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            server.messages.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+            self.send_response(204)
+            self.end_headers()
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.messages = []
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+def test_two_beats_and_two_workers_send_an_alert_once(cluster, receiver):
+    shop, _ = cluster.clients("Alerts")
+    for rule in shop.read("rules")["items"]:
+        shop.http.delete(f"/api/v1/rules/{rule['id']}").raise_for_status()
+    url = f"http://127.0.0.1:{receiver.server_port}/hook"
+    channel = shop.http.post("/api/v1/channels", json={"name": "Hook", "url": url}).raise_for_status().json()
+    rule = {"name": "Broken JSON", "metric": "parse_failure_rate", "above": 0.5}
+    shop.http.post("/api/v1/rules", json=rule).raise_for_status()
+    shop.send([chat(f"a{n}", BROKEN) for n in range(40)])
+    wait_for(lambda: receiver.messages)
+
+    with psycopg.connect(cluster.env["TOOLVITALS_DATABASE_URL"], autocommit=True) as database:
+        for job in ("dashboard.alerts.evaluation.run", "dashboard.alerts.outbox.run"):
+            database.execute("DELETE FROM job_run WHERE name = %s", [job])
+            wait_for(lambda job=job: database.execute("SELECT 1 FROM job_run WHERE name = %s", [job]).fetchone())
+    shop.http.delete(f"/api/v1/channels/{channel['id']}").raise_for_status()
+    assert [message["type"] for message in receiver.messages] == ["alert.firing"]
+    assert len(shop.read("incidents")["items"]) == 1
 
 
 def test_ingest_goes_on_without_the_broker_and_the_jobs_resume_with_an_empty_one(cluster):

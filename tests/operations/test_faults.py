@@ -97,7 +97,7 @@ def test_a_full_disk_gives_503_and_all_goes_on_once_there_is_room(small_disk):
                     filler.write(bytes(2**20))
             refused = bulky.http.post("/api/v1/attempts", json=records)
             # At worst Postgres itself goes down too.
-            kill([server.part("postgres")])
+            kill([wait_for(lambda: server.part("postgres"))])
             wait_for(lambda: load.refusals and "Postgres ended" in server.log.read_text())
             os.remove(small_disk / "filler")
             load.progress()

@@ -1,6 +1,7 @@
 """Every URL that the resolver knows, by every method, as someone who has no business there."""
 
 import re
+from datetime import timedelta
 from itertools import product
 
 import pytest
@@ -11,7 +12,8 @@ from django.urls import URLResolver, get_resolver
 from django.utils import timezone
 
 from dashboard.accounts.models import Invitation
-from dashboard.alerts.models import Channel, Incident, Rule, Silence
+from dashboard.alerts import evaluation
+from dashboard.alerts.models import Channel, Rule, Silence
 from dashboard.metrics import rollups
 from ingest.models import ApiKey, Project
 from ingest.storage import sql
@@ -55,7 +57,8 @@ CALLS = [route for route in ROUTES if route.startswith(("/api/", "/v1/", "/metri
 def owned(api, project, viewer):
     """The numbers of all that the project owns, which is one or more of everything."""
     now = timezone.now()
-    api.send([chat("sample", BROKEN, asked=MARK, served=MARK, prompt=MARK, release=MARK, session_id=MARK)])
+    marked = dict.fromkeys(("asked", "served", "prompt", "release", "session_id"), MARK)
+    api.send([chat(f"sample{n or ''}", BROKEN, origin=n + 1, **marked) for n in range(40)])
     rollups.catch_up()
     ApiKey.issue(project, MARK, ["read"])
     Invitation.issue(project, "viewer")
@@ -63,9 +66,10 @@ def owned(api, project, viewer):
     Channel.objects.create(project=project, name=MARK, kind="webhook", sealed="", host=MARK)
     Rule.objects.filter(pk__gt=project.rules.first().pk).delete()
     project.rules.update(name=MARK)
-    times = {"started_at": now, "noticed_at": now, "fired_at": now}
-    Incident.objects.create(project=project, rule=project.rules.get(), headline=MARK, state="firing", **times)
-    Silence.objects.create(project=project, until=now.replace(year=2099, day=1), reason=MARK)
+    project.rules.update(kind="threshold", metric="failure_rate", above=0.5, min_attempts=1, per=["model"])
+    evaluation.evaluate(project, timezone.now())
+    assert project.incidents.get().is_open
+    Silence.objects.create(project=project, until=now + timedelta(days=1), reason=MARK)
     models = [model for model in apps.get_models() if hasattr(model, "project")]
     return {pk for model in models for pk in model.objects.filter(project=project).values_list("pk", flat=True)}
 
@@ -75,7 +79,7 @@ def paths(route, slug, numbers):
         [slug] if name == "slug" else numbers if kind == "int" else ["sample", *numbers]
         for kind, name in ARGUMENT.findall(route)
     ]
-    return [ARGUMENT.sub("{}", route).format(*values) for values in product(*choices)]
+    return [ARGUMENT.sub("{}", route).format(*values) + "?id=sample" for values in product(*choices)]
 
 
 def everything_of(project):
@@ -110,13 +114,16 @@ def test_a_stranger_gets_nowhere(owned, project):
 
 
 def test_a_viewer_changes_nothing_and_sees_no_settings(owned, project, viewer):
-    before = everything_of(project)
+    before, showing = everything_of(project), set()
     for route in (*PROJECT_PAGES, "/projects/new"):
-        # The incident above is too bare to be shown, and showing it is a viewer's right.
-        methods = METHODS if "/settings" in route or route.count("<") < 2 else METHODS[1:]
-        for where, status, _, _ in visit(viewer, route, "shop", owned, methods):
+        # Whoever is paged may say that they are on it.
+        methods = ["GET"] if route.endswith("/acknowledge") else METHODS
+        for where, status, _, text in visit(viewer, route, "shop", owned, methods):
+            if MARK in text:
+                showing.add(route)
             assert status == 403 or not ("/settings" in route or route == "/projects/new"), where
         assert everything_of(project) == before, route
+    assert showing >= {"/p/<slug>/sample", "/p/<slug>/alerts/<int:incident>", "/p/<slug>/failures/<int:group>"}
 
 
 def test_a_login_opens_no_api_call_and_a_key_no_page(owned, api, admin, client):
