@@ -49,7 +49,7 @@ def announce(project: Project, now: datetime) -> None:
     if not channels:
         return
     open_ones = project.incidents.filter(state__in=OPEN).select_related("rule").prefetch_related("rule__channels")
-    incidents = {incident.pk: incident for incident in open_ones.order_by("severity", "pk")}
+    incidents = {incident.pk: incident for incident in sorted(open_ones, key=lambda incident: incident.rank)}
     silences = list(project.silences.filter(until__gt=now)) if incidents else []
     heard = [incident for incident in incidents.values() if not any(one.covers(incident) for one in silences)]
     threads = incidents | project.incidents.in_bulk({incident.cause_id for incident in heard} - incidents.keys())

@@ -24,6 +24,10 @@ def _is_same(new: Incident, old: Incident) -> bool:
         return overlap and apart <= _SOON_AFTER and new.reading["show"] == old.reading["show"]
     if ours.culprits[0].group_id in {culprit.group_id for culprit in theirs.culprits}:
         return overlap or apart <= _TOGETHER
+    top = ours.culprits[0]
+    if overlap and top.cause and any((top.kind, top.cause) == (one.kind, one.cause) for one in theirs.culprits):
+        # Such as a trailing comma, which shows in one tool after another.
+        return True
     # One broken reply often starts several groups.
     return overlap and apart <= _TOGETHER and Rule.Kind.NEW_GROUP in (new.kind, old.kind)
 

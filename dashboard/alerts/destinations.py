@@ -39,7 +39,7 @@ def _checked(kind: str, given: Mapping[str, str | None]) -> dict[str, str]:
         if not value and setting.required:
             raise ValidationError({setting.name: "This is required."})
         fits = len(value) <= LONGEST_SETTING and value.isprintable() and re.fullmatch(setting.shape or ".*", value)
-        if value and not fits:
+        if value and (not fits or (setting.choices and value not in setting.choices)):
             raise ValidationError({setting.name: f"This is not valid. {setting.help}".strip()})
         values[setting.name] = value
     return values

@@ -140,6 +140,11 @@ class Incident(models.Model):
         return self.state in OPEN
 
     @property
+    def rank(self) -> tuple[bool, bool, int]:
+        """Of the incidents of one cause, the lowest speaks for all. A rate says more than a new group does."""
+        return self.severity != Severity.CRITICAL, self.kind == Rule.Kind.NEW_GROUP, self.pk
+
+    @property
     def cause_id(self) -> int:
         return self.leader_id or self.pk
 

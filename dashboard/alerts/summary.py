@@ -17,7 +17,7 @@ class Summary:
 def open_causes(project: Project) -> list[list[Incident]]:
     """The open incidents, grouped by cause. The most severe come first, among groups and within each."""
     causes: dict[int, list[Incident]] = {}
-    for incident in project.incidents.filter(state__in=OPEN).order_by("severity", "-state", "pk"):
+    for incident in sorted(project.incidents.filter(state__in=OPEN), key=lambda incident: incident.rank):
         causes.setdefault(incident.cause_id, []).append(incident)
     return list(causes.values())
 

@@ -45,6 +45,7 @@ class Setting:
     default: str = ""
     # A regular expression that the whole value must match.
     shape: str = ""
+    choices: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

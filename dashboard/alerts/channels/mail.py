@@ -74,7 +74,7 @@ RECEIVER = Receiver(
         Setting("sender", "From", "One e-mail address.", shape=_ADDRESS),
         Setting("host", "SMTP server", "A host name, such as smtp.example.com.", shape=HOST),
         Setting("port", "Port", "Usually 587, or 465 for tls.", default="587", shape=r"[1-9][0-9]{0,4}"),
-        Setting("security", "Security", "starttls, tls or none.", default="starttls", shape="starttls|tls|none"),
+        Setting("security", "Security", default="starttls", choices=("starttls", "tls", "none")),
         Setting("username", "User name", required=False, shape=r"[ -~]+"),
         Setting("password", "Password", required=False, shape=r"[ -~]+"),
     ),

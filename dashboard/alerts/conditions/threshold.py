@@ -6,12 +6,13 @@ from datetime import datetime
 from dashboard.alerts.history import History, Track
 from dashboard.alerts.models import Incident, Rule, State
 from dashboard.alerts.readings import FRESH, Clock, Evidence, Figure, Needs, Reading, Verdict
-from dashboard.metrics.buckets import MINUTE
+from dashboard.metrics.buckets import DAY, HOUR, MINUTE
 from dashboard.metrics.definitions import METRICS, Metric
 from dashboard.metrics.measures import MEASURES
 from ingest.naming import NO_REPLY
 
 _MARGIN = 0.2
+_WIDEST = 7 * DAY
 # The samples that explain a metric which is too low.
 _SHORTFALLS = {"tool_call_rate": "no_calls", "first_try_rate": "first_failures", "parallel_success_rate": "failures"}
 
@@ -47,7 +48,26 @@ def _rollup(metric: Metric) -> str:
 def needs(rule: Rule, clock: Clock, latest: Mapping[str, Incident]) -> dict[str, Needs]:
     metric = METRICS[rule.metric]
     recent = {clock.end - back * MINUTE for back in range(FRESH // MINUTE + 2)}
-    return {_rollup(metric): Needs({clock.minute - rule.window, *recent}, set(_columns(metric)))}
+    wider = _wider_starts(rule, clock) if any(incident.is_open for incident in latest.values()) else []
+    return {_rollup(metric): Needs({clock.minute - rule.window, *recent, *wider}, set(_columns(metric)))}
+
+
+def _wider_starts(rule: Rule, clock: Clock) -> list[datetime]:
+    """Of ever longer windows, for traffic that has become too thin to fill the rule's own."""
+    lengths = (rule.window * 2**doublings for doublings in range(1, 14))
+    return [
+        (clock.minute - length).replace(minute=0) if length > HOUR else clock.minute - length
+        for length in lengths
+        if length <= _WIDEST
+    ]
+
+
+def _measured(metric: Metric, track: Track, first: int, last: int) -> tuple[dict[str, float], float]:
+    """The sums, and the count that is held against the rule's minimum."""
+    sums = {column: track.sum(column, first, last) for column in _columns(metric)}
+    if metric.percentile:
+        return sums, sum(sums.values())
+    return sums, sums[metric.over if metric.over and _counts_attempts(metric) else "attempts"]
 
 
 def _verdict(rule: Rule, value: float | None, size: float) -> Verdict:
@@ -96,7 +116,7 @@ def _scopes(rule: Rule, history: History, first: int, last: int) -> Iterator[tup
 
 def read(rule: Rule, evidence: Evidence, clock: Clock, latest: Mapping[str, Incident]) -> Iterator[tuple[str, Reading]]:
     metric = METRICS[rule.metric]
-    history, columns = evidence.histories[_rollup(metric)], _columns(metric)
+    history = evidence.histories[_rollup(metric)]
     first, last = history.index(clock.minute - rule.window), history.index(clock.end)
     blamed: list[dict[str, str]] = []
     for track, may_open in _scopes(rule, history, first, last):
@@ -104,12 +124,13 @@ def read(rule: Rule, evidence: Evidence, clock: Clock, latest: Mapping[str, Inci
         ongoing = incident is not None and incident.state != State.RESOLVED
         if not ongoing and (track.last_seen < fresh_from or not may_open):
             continue
-        sums = {column: track.sum(column, first, last) for column in columns}
-        if metric.percentile:
-            size = sum(sums.values())
-        else:
-            size = sums[metric.over if metric.over and _counts_attempts(metric) else "attempts"]
+        sums, size = _measured(metric, track, first, last)
         verdict = _verdict(rule, metric.value(sums), size)
+        # A longer window would flatter a sum that must stay high.
+        if incident and incident.is_open and 0 < size < rule.min_attempts and (rule.below is None or metric.over):
+            wider = (_measured(metric, track, history.index(start), last) for start in _wider_starts(rule, clock))
+            sums, size = next((pair for pair in wider if pair[1] >= rule.min_attempts), (sums, size))
+            verdict = _verdict(rule, metric.value(sums), size)
         if verdict == "bad":
             blamed.append(track.labels)
         if not ongoing:

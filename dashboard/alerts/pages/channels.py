@@ -30,6 +30,7 @@ class ChannelForm(forms.Form):
             is_secret, saved = setting.name in SECRETS, self.stored.get(setting.name)
             widget = forms.PasswordInput if is_secret and not setting.default else forms.TextInput
             attributes = {"autocomplete": "new-password"} if is_secret else {}
+            choices = [(choice, choice) for choice in setting.choices]
             if kept := bool(is_secret and saved):
                 attributes["placeholder"] = "Saved. Leave empty to keep it."
             self.fields[setting.name] = forms.CharField(
@@ -37,7 +38,7 @@ class ChannelForm(forms.Form):
                 help_text=setting.help,
                 required=setting.required and not kept,
                 initial="" if kept else saved or setting.default,
-                widget=widget(attributes),
+                widget=forms.Select(choices=choices) if choices else widget(attributes),
             )
         self.fields["critical_only"] = forms.BooleanField(label="Send only critical incidents", required=False)
 

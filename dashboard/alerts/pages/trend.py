@@ -7,7 +7,7 @@ from dashboard.alerts.diagnosis import scope_of
 from dashboard.alerts.models import Incident
 from dashboard.alerts.readings import Clock, Reading
 from dashboard.metrics import buckets, query
-from dashboard.metrics.definitions import METRICS
+from dashboard.metrics.definitions import METRICS, Figures
 from dashboard.metrics.tables import GROUPS
 from dashboard.pages import charts
 from dashboard.pages.lens import Lens
@@ -24,7 +24,9 @@ def chart(incident: Incident, reading: Reading, now: datetime) -> dict[str, Any]
     lens, metric, samples = Lens(scope, None, now), reading.metric, {}
     if reading.group_id:
         metric, samples = "attempts", {"group": reading.group_id}
-        rows = query.sums(GROUPS, scope, [metric], step=step, only={"group_id": [reading.group_id]})
+        # Where there was traffic without this failure, the line is at zero and not a gap.
+        rows: list[Figures] = [row | {metric: 0} for row in query.figures(scope, [], step=step)]
+        rows += query.sums(GROUPS, scope, [metric], step=step, only={"group_id": [reading.group_id]})
     else:
         # The table of metrics has bad replies only as a count.
         metric = "failure_rate" if metric == "bad_replies" and reading.before else metric

@@ -7,7 +7,7 @@ import pytest
 from dashboard.alerts import incidents, summary
 from dashboard.alerts.models import Delivery
 from tests.dashboard.alerts.timeline import PARSE_RULE
-from tests.records import ORDER, STRING, chat
+from tests.records import BROKEN, ORDER, STRING, chat
 
 KEY = "k" * 32
 
@@ -29,6 +29,21 @@ def test_one_cause_is_one_message_for_people_and_every_incident_for_the_webhook(
     timeline.look()
     assert [title.partition(":")[0] for title in timeline.titles()] == ["Warning", "Resolved"]
     assert timeline.types() == ["firing", "firing", "resolved", "resolved"]
+
+
+def test_one_fault_that_spreads_from_tool_to_tool_is_one_message(timeline):
+    def other_tool(name, **fields):
+        return json.loads(json.dumps(chat(name, BROKEN, **fields)).replace("create_order", "refund"))
+
+    timeline.keep_rules("New or returning failure")
+    timeline.channel("slack")
+    timeline.send(good=5, ago=100)
+    timeline.send(bad=5)
+    timeline.look()
+    timeline.wait(40)
+    timeline.send(bad=5, make=other_tool)
+    assert len(timeline.look()) == 2
+    assert len(timeline.titles()) == 1
 
 
 def test_two_different_faults_are_two_messages(timeline):

@@ -119,7 +119,7 @@ def test_an_admin_silences_an_incident_and_ends_the_silence(incident, admin, pro
 
 def test_the_form_takes_percent_and_previews_without_saving(incident, admin):
     preview = admin.post(f"{ALERTS}rules/new", FORM, headers={"HX-Request": "true"})
-    assert "would have fired 1 time." in preview.text and Rule.objects.count() == 1
+    assert "would have fired once." in preview.text and Rule.objects.count() == 1
     assert "at most 100%" in admin.post(f"{ALERTS}rules/new", FORM | {"level": 101}).text
     admin.post(f"{ALERTS}rules/new", FORM | {"only_region": "eu, us"})
     rule = Rule.objects.get(name="typed")

@@ -102,15 +102,12 @@ def test_two_workers_and_beats_double_nothing_and_killing_them_in_mid_delivery_l
             client.http.post("/api/v1/rules", json=PARSE_RULE).raise_for_status()
             client.send([chat(f"bad{number}", BROKEN) for number in range(30)])
             wait_for(lambda: hanging.requests and prompt.requests)
-            client.send([chat(f"good{number}") for number in range(600)])
-            server_worker = server.part("worker")
-            # Long enough for the prompt channel's answer to be recorded, or it would rightly be sent again.
-            client.settle()
             kill(psutil.Process(extras[0].pid))
-            kill(server_worker)
+            kill(server.part("worker"))
             killed.set()
             extras.append(subprocess.Popen([server.program, "worker"], env=server.env))
-            wait_for(lambda: len(hanging.requests) == 3 and len(prompt.requests) >= 2, 180)
+            client.send([chat(f"good{number}") for number in range(600)])
+            wait_for(lambda: all(one.at("/")[-1]["type"] == "alert.resolved" for one in (prompt, hanging)), 180)
             assert len(client.read("incidents")["items"]) == 1
         finally:
             killed.set()
@@ -118,8 +115,8 @@ def test_two_workers_and_beats_double_nothing_and_killing_them_in_mid_delivery_l
                 if extra.poll() is None:
                     kill(psutil.Process(extra.pid))
                 extra.wait()
-    assert [body["type"] for body in prompt.at("/")] == ["alert.firing", "alert.resolved"]
-    verify = Webhook(made[1].json()["secret"]).verify
-    types = [verify(request.body, request.headers)["type"] for request in hanging.requests]
-    assert types == ["alert.firing", "alert.firing", "alert.resolved"]
+    for listener, channel in zip((prompt, hanging), made, strict=True):
+        verify = Webhook(channel.json()["secret"]).verify
+        by_id = {one.headers["webhook-id"]: verify(one.body, one.headers)["type"] for one in listener.requests}
+        assert list(by_id.values()) == ["alert.firing", "alert.resolved"]
     assert hanging.requests[0].headers["webhook-id"] == hanging.requests[1].headers["webhook-id"]

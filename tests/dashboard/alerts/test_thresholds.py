@@ -103,6 +103,16 @@ def test_missing_data_and_stalled_rollups_resolve_nothing(timeline):
     assert not timeline.look()
 
 
+def test_traffic_too_thin_to_fill_the_window_still_resolves_in_the_end(timeline):
+    timeline.only_rule(**PARSE_RULE)
+    timeline.send(bad=30)
+    assert timeline.look()
+    for still_open in (True, False):
+        timeline.wait(20)
+        timeline.send(good=12)
+        assert bool(timeline.look()) == still_open
+
+
 def test_a_count_does_not_clear_because_the_traffic_stopped(timeline):
     timeline.only_rule(name="count", metric="parse_failures", above=5, min_attempts=0)
     timeline.send(bad=10)
