@@ -2,14 +2,21 @@
 
 from datetime import datetime, timedelta
 
+from django.db import transaction
+from django.utils import timezone
+
+from dashboard.alerts.replay import replay
 from dashboard.demo import shop, stories, traffic
 from dashboard.metrics import rollups
+from dashboard.metrics.models import JobRun
 from ingest import pipeline
 from ingest.models import Project
+from ingest.storage import sql
 
 NAME = "Demo: lamp shop"
 HOURS = 14 * 24
 OPERATIONS_AN_HOUR = 150
+_JOB = "demo"
 
 
 def create() -> Project:
@@ -26,3 +33,15 @@ def fill(
         pipeline.ingest(project, records, "demo")
     rollups.catch_up()
     return end - timedelta(hours=hours)
+
+
+def make_once() -> None:
+    """The next run finishes an interrupted one. It is noted apart from the project, so a deleted demo stays so."""
+    sql.run("SELECT pg_advisory_lock(hashtext('toolvitals.demo'))")
+    if JobRun.objects.filter(name=_JOB).exists():
+        return
+    started, project = timezone.now(), create()
+    start = fill(project, project.created_at)
+    with transaction.atomic():
+        replay(project, start, project.created_at)
+        JobRun(_JOB, timezone.now(), (timezone.now() - started).total_seconds()).save()

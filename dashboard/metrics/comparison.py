@@ -81,7 +81,14 @@ def estimate(name: str, figures: Figures, z: float = Z_95) -> Estimate | None:
         factor = exp(z * sqrt(max(variance, 0))) * 1.001
         return Estimate(value, value / factor, value * factor)
     size = _independent_size(name, figures)
-    return statistics.proportion(value, size, z) if size > 0 else None
+    if size <= 0:
+        return None
+    found = statistics.proportion(value, size, z)
+    # What only retries show is not taken as shown, so the interval also spans that of the first attempts alone.
+    if f"first_{metric.of}" in figures and (firsts := figures.get(f"first_{metric.over}", 0)) > 0:
+        alone = statistics.proportion(figures[f"first_{metric.of}"] / firsts, firsts, z)
+        return Estimate(value, min(found.low, alone.low), max(found.high, alone.high))
+    return found
 
 
 def change(name: str, baseline: Figures, candidate: Figures, z: float = Z_95) -> Change:

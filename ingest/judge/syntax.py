@@ -56,7 +56,11 @@ def parse(text: str) -> Any:
     try:
         return _exact.decode(text)
     except json.JSONDecodeError as error:
-        return Broken(_cause(text, error), len(text) if error.msg.startswith("Unterminated") else error.pos)
+        cause = _cause(text, error)
+        if cause == "trailing_comma":
+            # Python before 3.13 points at the bracket after it.
+            return Broken(cause, text.rindex(",", 0, error.pos + 1))
+        return Broken(cause, len(text) if error.msg.startswith("Unterminated") else error.pos)
     except ValueError:
         return Broken("non_finite_number", next((m.start() for m in _CONSTANT.finditer(text) if m[1]), 0))
     except RecursionError:

@@ -1,0 +1,168 @@
+"""A real server with the demo, in a real browser."""
+
+import json
+import re
+import time
+
+import pytest
+from axe_playwright_python.sync_playwright import Axe
+from playwright.sync_api import expect
+
+from tests.records import BROKEN, GOOD, chat
+from tests.server import Client, Server, wait_for
+
+PASSWORD = "a long enough password"
+DEMO = "/p/demo-lamp-shop/"
+MARKUP = '<a href="https://example.com">链接</a><img src=x onerror=alert(1)>'
+
+expect.set_options(timeout=60_000)
+
+
+@pytest.fixture(scope="module")
+def site(browser):
+    with Server("--demo") as server:
+        context = browser.new_context(base_url=server.url)
+        page = context.new_page()
+        page.goto(server.setup_link())
+        page.get_by_label("Username").fill("admin")
+        for field in page.locator("[type=password]").all():
+            field.fill(PASSWORD)
+        page.get_by_role("button", name="Create account").click()
+        # This returns only once the demo is whole.
+        assert server.run("demo").returncode == 0
+        page.close()
+        yield server, context
+
+
+@pytest.fixture
+def page(site):
+    errors, page = [], site[1].new_page()
+    page.set_default_timeout(60_000)
+    page.on("console", lambda message: message.type == "error" and errors.append(message.text))
+    page.on("pageerror", lambda error: errors.append(error.message))
+    page.on("dialog", lambda dialog: errors.append(dialog.message))
+    yield page
+    page.close()
+    assert errors == []
+
+
+def test_from_the_first_run_link_to_a_failing_sample(site, page):
+    page.goto(DEMO)
+    page.get_by_role("link", name="Connect your own app").click()
+    page.get_by_role("button", name="Create a key").click()
+    key, _, curl = page.locator(".copyable pre").all_inner_texts()[:3]
+    Client(site[0].url, key).send(json.loads(re.search(r"--data-binary '(.*)'", curl)[1]))
+    expect(page.get_by_role("heading", name="Overview")).to_be_visible()
+    page.get_by_role("row", name="gpt-4o-2024-08-06").get_by_role("link", name="100%").click()
+    page.get_by_role("link", name="expected number").click()
+    expect(page.locator("mark")).to_have_text('"399"')
+    page.goto("/p/my-app/settings/keys")
+    expect(page.locator("tbody tr")).to_have_count(1)
+
+
+ANSWERS = {
+    "what is breaking": (["Failures", "get_weather.unit"], "华氏度"),
+    "what exactly happened": (["Samples", "Malformed JSON"], "What repair would change"),
+    "did the new version make it worse": (["Compare them"], "is worse than kestrel-2"),
+    "which model": (["Models"], "heron-1 gives the cheapest success"),
+    "which relay drops tools": (["Models"], "quickrelay seems to drop the tools"),
+    "do retries help": (["Retries"], "Repair before retrying"),
+    "which tool is unused": (["Tools"], "search_manuals was offered and never called"),
+    "how a schema changed": (["Tools", "create_order"], '"note"'),
+    "what failures share": (
+        ["Failures", "create_order.total", "What do these have in common?"],
+        "With strict mode off",
+    ),
+    "which incidents there were": (["Alerts"], "Resolved"),
+}
+
+
+@pytest.mark.parametrize("question", ANSWERS)
+def test_each_answer_is_within_three_clicks_of_the_overview(page, question):
+    links, answer = ANSWERS[question]
+    page.goto(DEMO)
+    for link in links:
+        page.get_by_role("link", name=link).first.click()
+    expect(page.get_by_role("main")).to_contain_text(answer)
+
+
+def test_a_point_on_a_chart_opens_its_samples_and_keys_step_through_them(page):
+    page.goto(DEMO)
+    chart = page.locator(".chart").nth(1)
+    chart.scroll_into_view_if_needed()
+    point = chart.locator(".trace").last.locator(".point").nth(5).bounding_box()
+    page.mouse.move(point["x"], point["y"])
+    expect(chart.locator(".hovertext")).to_contain_text("wren-mini")
+    page.mouse.click(point["x"], point["y"])
+    page.wait_for_url(re.compile(r"show=empty_responses.*version=wren-mini.*from=.*to="))
+    page.get_by_role("link", name="Empty reply").first.click()
+    page.wait_for_load_state()
+    first = page.url
+    with page.expect_navigation():
+        page.keyboard.press("j")
+    assert page.url != first
+    with page.expect_navigation():
+        page.keyboard.press("k")
+    assert page.url == first
+
+
+def test_the_overview_refreshes_itself_and_keeps_filters_in_its_address(site, page):
+    client = site[0].project("Live")
+    client.send([chat("1", region="eu"), chat("2", region="us")])
+    client.settle()
+    page.goto("/p/live/")
+    page.get_by_text("Filter", exact=True).click()
+    page.get_by_label("Region").select_option("eu")
+    page.get_by_role("button", name="Apply").click()
+    page.wait_for_url(re.compile(r"\?range=24h&region=eu$"))
+    client.send(chat("3", BROKEN, region="eu"))
+    expect(page.locator(".tile").first).to_contain_text("1 of 2")
+    expect(page.locator(".chart .main-svg").first).to_be_visible()
+
+
+@pytest.fixture(scope="module")
+def projects(site):
+    """The paths of each kind of page, in the demo, an empty project, and one with 200 awkward versions."""
+    crowded, _ = site[0].project("Crowded"), site[0].project("Empty")
+    arguments = json.dumps({"total": MARKUP * 3}, ensure_ascii=False)
+    crowded.send(
+        [
+            chat(
+                f"{v}-{n}",
+                arguments if n else GOOD,
+                served=f"{MARKUP}-{v}",
+                prompt=f"{v}" + "订单" * 200,
+                timestamp=time.time() - 9000 + v * 9,
+            )
+            for v in range(200)
+            for n in range(2)
+        ]
+    )
+    wait_for(lambda: crowded.metrics()[0]["attempts"] == 400)
+    listed = ["", "failures", "failures/common", "models?by=version", "compare", "retries", "tools", "samples"]
+    paths = {"empty": [*listed, "check", "settings", "settings/prices", "settings/keys", "settings/members"]}
+    for name, client in (("crowded", crowded), ("demo-lamp-shop", site[0].project("Demo: lamp shop"))):
+        [attempt], [tool, *_] = (
+            client.read("attempts", kind="wrong_type", limit=1)["items"],
+            client.read("tools")["items"],
+        )
+        group = client.read("groups", kind="wrong_type")["items"][0]
+        paths[name] = [*listed, f"failures/{group['id']}", f"tools/{tool['id']}", f"sample?id={attempt['id']}"]
+    return paths
+
+
+@pytest.mark.parametrize(("width", "scheme"), [(1440, "light"), (390, "dark")])
+@pytest.mark.parametrize("name", ["demo-lamp-shop", "crowded", "empty"])
+def test_pages_fit_the_screen_and_have_no_serious_accessibility_fault(page, projects, name, width, scheme):
+    page.set_viewport_size({"width": width, "height": 850})
+    page.emulate_media(color_scheme=scheme)
+    faults = []
+    for path in projects[name]:
+        assert page.goto(f"/p/{name}/{path}").ok
+        if page.evaluate("document.documentElement.scrollWidth") > width:
+            faults.append((path, "wider than the screen"))
+        assert page.locator(".chart a, a[href^='https:']").count() == 0
+        for violation in Axe().run(page).response["violations"]:
+            if violation["impact"] in ("serious", "critical"):
+                faults.append((path, violation["id"], violation["nodes"][0]["html"][:150]))
+    assert faults == []
