@@ -12,8 +12,9 @@ def healthz(request: HttpRequest) -> HttpResponse:
 
 urlpatterns = [
     path("api/v1/", api.urls),
-    path("", standard.urls),
     path("healthz", healthz),
     path("", include("dashboard.accounts.urls")),
     path("", include("dashboard.pages.urls")),
+    # Last, because ninja claims its root for a 404.
+    path("", standard.urls),
 ]

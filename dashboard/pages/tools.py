@@ -49,7 +49,7 @@ def tool_list(request: ProjectRequest) -> HttpResponseBase:
             Cell(
                 row["tool"],
                 row["tool"],
-                row["worst_field"] and f"mostly {wording.place('', row['worst_field']) or 'the whole'}",
+                row["worst_field"] and f"weakest field: {row['worst_field']}",
                 lens.url("tool", row["tool_id"]),
                 badge=("Never called", "warn") if row["unused"] else None,
             ),

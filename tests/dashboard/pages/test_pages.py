@@ -235,3 +235,7 @@ def test_a_pasted_reply_gets_its_verdict_and_is_not_stored(api, viewer):
 def test_a_bad_masking_pattern_is_refused_with_its_line(admin, pattern):
     form = {"name": "Shop", "time_zone": "UTC", "confidence_floor": 0.7, "mask_patterns": f"fine\n{pattern}"}
     assert "Line 2" in admin.post("/p/shop/settings", form).text
+
+
+def test_the_front_door_leads_to_the_login_or_to_a_project(client, viewer):
+    assert (client.get("/").url, viewer.get("/").url) == ("/login?next=/", "/p/shop/")
