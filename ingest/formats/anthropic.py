@@ -138,13 +138,17 @@ def assemble(chunks: list[Json]) -> tuple[Json, bool]:
             delta = mapping(chunk.get("delta"))
             for key in _DELTA_FIELDS:
                 if key in delta:
-                    if index not in open_blocks:
+                    if index not in open_blocks and key == "partial_json" and blocks and "id" in blocks[-1][0]:
+                        open_blocks[index] = blocks[-1][1]  # The index is wrong, and a call is open.
+                    elif index not in open_blocks:
                         orphan = {"type": "tool_use" if key == "partial_json" else key}
                         blocks.append((orphan, open_blocks.setdefault(index, {})))
                     open_blocks[index].setdefault(key, []).append(string(delta[key]))
         elif event == "content_block_start":
-            open_blocks[index] = {}
-            blocks.append((mapping(chunk.get("content_block")), open_blocks[index]))
+            start = mapping(chunk.get("content_block"))
+            if index not in open_blocks or blocks[-1] != (start, {}):  # Else the event was sent twice.
+                open_blocks[index] = {}
+                blocks.append((start, open_blocks[index]))
         elif event == "message_start":
             body |= mapping(chunk.get("message"))
             usage |= mapping(body.get("usage"))

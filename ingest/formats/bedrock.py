@@ -130,7 +130,8 @@ def assemble(chunks: list[Json]) -> tuple[Json, bool]:
         if event := mapping(chunk.get("contentBlockDelta") or chunk.get("contentBlockStart")):
             index = position(event.get("contentBlockIndex"))
             for kind, value in mapping(event.get("start") or event.get("delta")).items():
-                if "start" in event or (index, kind) not in open_blocks:
+                # A start that is sent twice opens one block.
+                if (index, kind) not in open_blocks or ("start" in event and blocks[-1] != (kind, value, [""])):
                     open_blocks[index, kind] = []
                     blocks.append((kind, mapping(value), open_blocks[index, kind]))
                 piece = value if kind == "text" else mapping(value).get("input" if kind == "toolUse" else "text")

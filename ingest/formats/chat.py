@@ -1,5 +1,6 @@
 """OpenAI Chat Completions, and the many servers that copy it."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from ingest.exchange import Call, Choice, Ending, Exchange, Turn, Usage
@@ -57,7 +58,7 @@ def read_messages(messages: Any, *, needs_ids: bool) -> list[Turn]:
 def read_calls(message: Json, *, needs_ids: bool) -> list[Call]:
     calls = []
     for entry in mappings(message.get("tool_calls")):
-        function, call_id = mapping(entry.get("function")), identifier(entry.get("id"))
+        function, call_id = mapping(entry.get("function", entry)), identifier(entry.get("id"))
         name = string(function.get("name"))
         if not name and (custom := mapping(entry.get("custom"))):
             calls.append(Call(string(custom.get("name")), custom.get("input", ""), call_id, False, needs_ids, True))
@@ -100,7 +101,19 @@ def read_reply(body: Json, exchange: Exchange) -> None:
     if usage := mapping(get("usage")):
         exchange.usage = _usage(usage)
         exchange.cost_usd = reported_cost(usage)
-    exchange.choices = [_choice(entry, exchange) for entry in mappings(get("choices"))]
+    entries = mappings(get("choices"))
+    exchange.choices = [_choice(entry, exchange) for entry in entries]
+    if len(entries) > 1 and not any(entry.get("index") for entry in entries):
+        exchange.choices = _rejoined(exchange.choices)
+
+
+def _rejoined(choices: Sequence[Choice]) -> Sequence[Choice]:
+    """Some gateways give a reply's text and each of its calls as unnumbered choices that all announce a call."""
+    if any(choice.ending != "call" for choice in choices) or all(choice.calls for choice in choices):
+        return choices
+    calls = [call for choice in choices for call in choice.calls]
+    text, reasoning = "".join(choice.text for choice in choices), "".join(choice.reasoning for choice in choices)
+    return [Choice(text, reasoning, calls, choices[0].finish_reason, "call")]
 
 
 def _choice(entry: Json, exchange: Exchange) -> Choice:
@@ -108,7 +121,11 @@ def _choice(entry: Json, exchange: Exchange) -> Choice:
     get = message.get
     reason = string(entry.get("finish_reason"))
     content = get("content")
-    reasoning = string(get("reasoning_content") or get("reasoning"))
+    reasoning = string(get("reasoning_content") or get("reasoning") or get("reasoning_text") or get("thinking"))
+    if not reasoning and "reasoning_details" in message:
+        reasoning = "".join(
+            string(part.get("text") or part.get("summary")) for part in mappings(get("reasoning_details"))
+        )
     calls = read_calls(message, needs_ids=True)
     choice = Choice(string(content), reasoning, calls, reason, _ENDINGS.get(reason) or _other_ending(reason))
     if content and type(content) is not str:

@@ -10,7 +10,7 @@ from ingest.record import Json
 DONE: Json = {}
 
 _ENVELOPE = ("id", "model", "created", "system_fingerprint", "service_tier", "provider")
-_TEXT_FIELDS = ("reasoning_content", "reasoning", "refusal")
+_TEXT_FIELDS = ("reasoning_content", "reasoning", "reasoning_text", "thinking", "refusal")
 _PARSES_PER_CALL = 50
 
 
@@ -64,17 +64,19 @@ class _Choice:
                     self._add_call(entry)
             elif key in _TEXT_FIELDS:
                 self.texts.setdefault(key, []).append(string(value))
+            elif key == "reasoning_details":
+                self.extras.setdefault(key, []).extend(mappings(value))
             elif key == "function_call":
                 self.legacy.extend(string(mapping(value).get("name")), string(mapping(value).get("arguments")))
             elif key in ("audio", "images", "executed_tools"):
                 self.extras[key] = value
 
     def _add_call(self, entry: Json) -> None:
-        function = mapping(entry.get("function")) or mapping(entry.get("custom"))
+        function = mapping(entry.get("function")) or mapping(entry.get("custom")) or entry
         index, call_id, name = position(entry.get("index")), identifier(entry.get("id")), string(function.get("name"))
         fragment = function.get("arguments", function.get("input"))
         if type(fragment) is not str:
-            fragment = "" if fragment is None else encoded(fragment).decode()
+            fragment = "" if fragment in (None, {}) else encoded(fragment).decode()
         if not (call_id or name or fragment):
             return
         call = self._continued(index, call_id, name, fragment)
@@ -92,7 +94,7 @@ class _Choice:
         call = self.by_index.get(index)
         if call is None:
             if name or not self.calls:
-                return None
+                return self._reopened(index, call_id, name, fragment) if call_id else None
             # Some servers number the fragments, not the calls, or give the index only once.
             last = self.calls[-1]
             return self.by_id.get(call_id) if call_id else None if last.is_whole() else last
@@ -108,6 +110,15 @@ class _Choice:
         if name and call.name and (name != call.name or (fragment and not call.id)) and call.is_whole():
             return None
         return call
+
+    def _reopened(self, index: int | None, call_id: str, name: str, fragment: str) -> _Call | None:
+        """The call whose id and name come again under another index, unless they open a second call with that id."""
+        call = self.by_id.get(call_id)
+        if call is None or call.name != name:
+            return None
+        if not fragment:
+            return call if index is None else None
+        return None if call.fragments and (fragment.startswith('{"') or call.is_whole()) else call
 
     def body(self, index: int) -> Json:
         message: Json = {"role": "assistant", "content": _content(self.content), **self.extras}
@@ -128,6 +139,11 @@ class _Choice:
         return bool(self.calls) and all(call.is_whole() for call in self.calls)
 
 
+def _hides(later: Any, earlier: Any) -> bool:
+    """An ordinary finish reason in a trailing chunk must not replace one that says more."""
+    return bool(earlier) and (later == "stop" or (later == "tool_calls" and earlier != "stop"))
+
+
 def _content(pieces: list[Any]) -> Any:
     if all(type(piece) is str for piece in pieces):
         return "".join(pieces) or None
@@ -145,6 +161,21 @@ def _content(pieces: list[Any]) -> Any:
 
 
 def assemble(chunks: list[Json]) -> tuple[Json, bool]:
+    body, finished = _assemble(chunks, one_choice=False)
+    if len(body["choices"]) > 1 and _numbers_its_chunks(chunks):
+        return _assemble(chunks, one_choice=True)
+    return body, finished
+
+
+def _numbers_its_chunks(chunks: list[Json]) -> bool:
+    """Real choices each get a finish reason. Here the index only ever rises, and the last alone has one."""
+    entries = [entry for chunk in chunks for entry in mappings(chunk.get("choices"))]
+    indexes = [position(entry.get("index")) or 0 for entry in entries]
+    ended = {index for index, entry in zip(indexes, entries, strict=True) if entry.get("finish_reason")}
+    return ended == {indexes[-1]} and indexes == sorted(indexes)
+
+
+def _assemble(chunks: list[Json], *, one_choice: bool) -> tuple[Json, bool]:
     body: Json = {"object": "chat.completion"}
     choices: dict[int, _Choice] = {}
     missing: tuple[str, ...] = _ENVELOPE
@@ -157,16 +188,15 @@ def assemble(chunks: list[Json]) -> tuple[Json, bool]:
         usage = chunk.get("usage") or ("x_groq" in chunk and mapping(chunk["x_groq"]).get("usage"))
         said = False
         for entry in mappings(chunk.get("choices")):
-            index = position(entry.get("index")) or 0
+            index = 0 if one_choice else position(entry.get("index")) or 0
             choice = choices.get(index) or choices.setdefault(index, _Choice())
-            delta = mapping(entry.get("delta") if "delta" in entry else entry.get("message"))
-            if "delta" in entry or not (choice.content or choice.calls):  # Else it repeats the deltas as a summary.
+            delta = mapping(entry.get("delta") or entry.get("message"))
+            if entry.get("delta") or not (choice.content or choice.calls):  # Else it repeats the deltas as a summary.
                 choice.add(delta)
             said = said or (bool(usage) and any(value for key, value in delta.items() if key != "role"))
             if entry.get("finish_reason") or "error" in entry:
                 usage = usage or entry.get("usage")
-                # A stray `stop` in a trailing chunk must not hide the real reason.
-                if not (choice.ending["finish_reason"] and entry.get("finish_reason") == "stop"):
+                if not _hides(entry.get("finish_reason"), choice.ending["finish_reason"]):
                     keys = ("finish_reason", "native_finish_reason", "error")
                     choice.ending.update({key: entry[key] for key in keys if entry.get(key)})
         if usage:

@@ -15,6 +15,7 @@ _BROKEN_OUTPUT_WORDS = re.compile(
     r"|error parsing tool call|tool call parsing failed|xml syntax error on line|expected element type <function>"
     r"|failed to call a function\. please adjust|tool call validation failed|\btool_use_failed\b"
     r"|model (?:produced|generated) (?:an? )?(?:invalid|malformed) (?:tool|function)|\bmalformed_function_call\b"
+    r"|returned invalid tool call arguments|invalid tool generation|model produced output that does not match"
 )
 _FILTER_CODES = re.compile(r"content_?filter|content_?policy|responsibleaipolicy|data_?inspection_?failed|moderation_b")
 _CAUSE_OF_STATUS = {401: "auth", 402: "auth", 403: "auth", 408: "timeout", 429: "rate_limit", 504: "timeout"}
@@ -27,8 +28,9 @@ _CAUSE_OF_WORDS = (
         re.compile(r"invalid.?(?:request|argument|prompt)|bad.?request|validation|not.?found|context.?len"),
     ),
 )
-_FUNCTION_TAG = re.compile(r"<function=([\w.-]+)>(\{.*\})\s*</function>", re.DOTALL)
-_MARKUP = re.compile(r"[{<]|\w\(\w+=")
+_FUNCTION_TAG = re.compile(r"<function=([\w.-]+)>\s*+(\{.*\})", re.DOTALL)
+_CALL_END = re.compile(r"</function>|</tool_call>")
+_MARKUP = re.compile(r"\{|<[^\s\d=]|\w\(\w+=")
 
 
 def read_error(error: Any) -> Fault:
@@ -95,8 +97,17 @@ def _rejected(generation: str | None, code: str, words: str) -> Choice | None:
         return Choice(text)
     if not _MARKUP.search(text):
         return Choice(text, ending="call")
+    *closed, rest = _CALL_END.split(text)
+    if rest.lstrip().startswith("<function"):
+        return None
+    written = [_quoted_calls(part.strip()) for part in (*closed, rest) if part.strip()]
+    return Choice(calls=[call for calls in written for call in calls]) if written and all(written) else None
+
+
+def _quoted_calls(text: str) -> list[Call]:
+    """Nothing, unless the whole text is well-formed calls."""
     if (tagged := _FUNCTION_TAG.fullmatch(text)) and decoded(tagged[2]) is not None:
-        return Choice(calls=[Call(tagged[1], tagged[2])])
-    entries = mappings(decoded(text.removeprefix("<tool_call>").removesuffix("</tool_call>")))
+        return [Call(tagged[1], tagged[2])]
+    entries = mappings(decoded(text.removeprefix("<tool_call>")))
     calls = [Call(string(entry.get("name")), entry.get("arguments", entry.get("parameters", {}))) for entry in entries]
-    return Choice(calls=calls) if calls and all(call.name for call in calls) else None
+    return calls if all(call.name for call in calls) else []

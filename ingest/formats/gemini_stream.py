@@ -24,7 +24,10 @@ def assemble(chunks: list[Json]) -> tuple[Json, bool]:
         body |= chunk | {"usageMetadata": usage}
         for candidate in map(_camel_keys, mappings(chunk.get("candidates"))):
             index = position(candidate.get("index")) or 0
-            candidates.setdefault(index, {}).update(candidate)
+            known = candidates.setdefault(index, {})
+            if "finishReason" in known and candidate.get("finishReason") in ("STOP", 1):
+                del candidate["finishReason"]  # A trailing STOP must not hide the real reason.
+            known.update(candidate)
             parts.setdefault(index, []).extend(mappings(mapping(candidate.get("content")).get("parts")))
     body["candidates"] = [
         candidates[index] | {"content": {"role": "model", "parts": _merged(parts[index])}} for index in sorted(parts)

@@ -6,6 +6,7 @@ from ingest.formats.values import identifier, mapping, mappings, position, strin
 from ingest.record import Json
 
 _LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed", "response.done", "response.cancelled")
+_IDENTITY = ("name", "call_id")
 # The field that each kind of delta builds, and the type of the item and of the part that hold it.
 _DELTAS = {
     "response.function_call_arguments": ("arguments", "function_call", ""),
@@ -22,7 +23,13 @@ class _Item:
     written: Json
     done: bool = False
     # By the kind of delta and the part that it belongs to.
-    pieces: dict[tuple[str, int | None], list[str]] = field(default_factory=dict)
+    pieces: dict[tuple[str, int], list[str]] = field(default_factory=dict)
+
+    def is_opened_by(self, written: Json) -> bool:
+        """The opening event came twice, or after the item's first deltas."""
+        if self.written.keys() == {"type"}:
+            return bool(self.written["type"] == written.get("type"))
+        return self.written == written and not (self.done or self.pieces)
 
     def body(self) -> Json:
         item, parts = dict(self.written), []
@@ -63,6 +70,9 @@ def _items(chunks: list[Json]) -> list[Json]:
     by_index: dict[int | None, _Item] = {}
     for chunk in chunks:
         event, _, step = string(chunk.get("type")).rpartition(".")
+        if event == "response.content_part" and step == "done":  # It says what the part's own last event does.
+            part = mapping(chunk.get("part"))
+            event, chunk = f"response.{string(part.get('type'))}", chunk | part
         whole = event == "response.output_item"
         if not (whole or event in _DELTAS):
             continue
@@ -70,14 +80,18 @@ def _items(chunks: list[Json]) -> list[Json]:
         item_id, index = identifier(written.get("id") or chunk.get("item_id")), position(chunk.get("output_index"))
         # Gateways get either the id or the index wrong, so go by whichever is known.
         item = (by_id.get(item_id) if item_id else None) or by_index.get(index)
-        if item is None or step == "added" or (item.done and item_id not in by_id):
+        reopens = step == "added" and item is not None and not item.is_opened_by(written)
+        if item is None or reopens or (item.done and item_id not in by_id):
             item = _Item(written)
             items.append(item)
         by_id[item_id] = by_index[index] = item
         if whole:
-            item.written, item.done = written, step == "done"
+            kept = {key: item.written[key] for key in _IDENTITY if item.written.get(key) and not written.get(key)}
+            item.written, item.done = written | kept, step == "done"
             continue
-        pieces = item.pieces.setdefault((event, position(chunk.get("content_index"))), [])
+        if chunk.get("name") and not item.written.get("name"):
+            item.written = item.written | {"name": chunk["name"]}
+        pieces = item.pieces.setdefault((event, position(chunk.get("content_index")) or 0), [])
         if step == "delta":
             pieces.append(string(chunk.get("delta")))
         elif text := string(chunk.get(_DELTAS[event][0])):

@@ -15,6 +15,7 @@ _STEPS_PER_TEXT = 1_000
 _STEPS_PER_CHARACTER = 6
 _SPARE_STEPS_PER_TEXT = 30_000
 _SPARE_STEPS_PER_BATCH = 400_000
+_RUNAWAY_STEPS_PER_BATCH = 1_000_000
 
 _QUOTED_OR_COMMENT = re.compile(
     rf"({STRING}|(?<!\w)'(?:[^'\\]++|\\.)*+'?)|//[^\n]*+|/\*(?:.*?\*/|.*+)|#[^\n]*+", re.DOTALL
@@ -31,6 +32,8 @@ class RepairBudget:
 
     def __init__(self) -> None:
         self.spare_steps = _SPARE_STEPS_PER_BATCH
+        # The allowances of texts that used theirs up with no result. Ordinary text never does.
+        self.runaway_steps = 0
 
 
 class _OutOfSteps(Exception):
@@ -72,6 +75,8 @@ def repair(text: str, broken: Broken, budget: RepairBudget) -> Any:
     """The object or array that json-repair makes of the text, or None."""
     if len(text) > MAX_LENGTH or broken.cause in ("not_json", "non_finite_number"):
         return None
+    if budget.runaway_steps > _RUNAWAY_STEPS_PER_BATCH:
+        return None
     body = _body(text, broken)
     if _has_lost_data(body, broken):
         return None
@@ -87,9 +92,13 @@ def repair(text: str, broken: Broken, budget: RepairBudget) -> Any:
 def _parse(text: str, budget: RepairBudget) -> Any:
     spare = min(budget.spare_steps, _SPARE_STEPS_PER_TEXT)
     parser = _MeteredParser(text, json_fd=None, logging=False, try_valid_json_suffix=True)
-    parser.steps = _STEPS_PER_TEXT + _STEPS_PER_CHARACTER * len(text) + spare
+    allowance = _STEPS_PER_TEXT + _STEPS_PER_CHARACTER * len(text)
+    parser.steps = allowance + spare
     try:
         return parser.parse()
+    except _OutOfSteps:
+        budget.runaway_steps += allowance
+        return None
     except Exception:  # Whatever the library raises, it has not repaired the text.
         return None
     finally:

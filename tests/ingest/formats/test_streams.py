@@ -130,6 +130,16 @@ QUIRKS = {
     "only the closing marker": [opening(), delta(GOOD, index=0), "[DONE]"],
     "null choices": [{"choices": None}, opening(arguments=GOOD), END, {"choices": None, "usage": None}],
     "a null error": [opening(arguments=GOOD) | {"error": None}, END | {"error": {"code": 0, "message": ""}}],
+    "the head again under each new index": [opening(), opening("a", 1, HEAD), opening("a", 2, TAIL), END],
+    "the head again with no index": [opening(arguments=GOOD), opening(index=None), END],
+    "an empty object in the head": [opening(arguments={}), delta(GOOD, index=0), END],
+    "no function wrapper": [chat_chunk(tool_calls=[{"id": "a", "name": "create_order", "arguments": GOOD}]), END],
+    "the finish under another choice": [opening(arguments=GOOD), {"choices": [END["choices"][0] | {"index": 1}]}],
+    "choices that count chunks": [
+        {"choices": [chunk["choices"][0] | {"index": index}]}
+        for index, chunk in enumerate([opening(), delta(HEAD, index=0), delta(TAIL, index=0), END])
+    ],
+    "a message beside an empty delta": [{"choices": [whole("chat", calling()).response["choices"][0] | {"delta": {}}]}],
     "a summary at the end": [opening(arguments=GOOD), whole("chat", calling()).response],
 }
 PAIRS = {
@@ -170,6 +180,7 @@ def test_an_odd_chat_stream_that_reads_one_way_is_healthy(chunks, expected):
         ([opening(None, 0, GOOD), opening(None, 0, OTHER), END], {"bad_call_id"}),
         ([delta(GOOD, id="a", index=0), END], {"unknown_tool"}),
         ([opening(arguments=HEAD), chat_chunk("length"), chat_chunk("stop")], {"malformed_json", "truncated"}),
+        ([opening(arguments=HEAD), chat_chunk("length"), END], {"malformed_json", "truncated"}),
         ([opening(arguments=HEAD), "[DONE]"], {"provider_error"}),
         ([opening(arguments=GOOD[:-1] + ",}"), "[DONE]"], {"malformed_json"}),
     ],

@@ -118,3 +118,15 @@ def test_pathological_text_spends_the_budget_and_ordinary_text_needs_none():
     assert {repair("{" + "a,{" * 600 + "}") for _ in range(15)} == {"no"}
     assert budget.spare_steps == 0
     assert repair(json.dumps(ORDER | {"notes": ["it's a note"] * 500})[:-1] + ",}") == "repaired"
+
+
+def test_a_batch_full_of_pathological_text_is_no_longer_repaired():
+    def repair(text, budget):
+        record = whole("chat", calling(text))
+        return judge(record, read(record), Policy(), budget).repair
+
+    budget = RepairBudget()
+    for _ in range(20):
+        repair("{" + "a,{" * 4_000 + "}", budget)
+    assert 1_000_000 < budget.runaway_steps < 1_100_000
+    assert [repair(GOOD[:-1] + ",}", spent) for spent in (budget, RepairBudget())] == ["no", "repaired"]
