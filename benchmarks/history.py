@@ -5,6 +5,7 @@
 
 import sys
 import time
+from collections.abc import Iterator
 from datetime import timedelta
 from itertools import islice
 from random import Random
@@ -21,7 +22,7 @@ _RENAMED = ("id", "follows", "root", "session_id")
 _REKEYED = ("prompt_key", "feedback_key", "nudge_key")
 
 
-def _records(seconds: float):
+def _records(seconds: float) -> Iterator[traffic.Json]:
     chance, now = Random(2), time.time()
     for number, tries in enumerate(traffic.operations()):
         at, name = (
@@ -54,7 +55,8 @@ def fill(attempts: int) -> None:
     columns = ("project_id", *Attempt.__struct_fields__)
     for copy in range(1, copies):
         sql.run(
-            f"""INSERT INTO attempt ({", ".join(columns)}) SELECT {", ".join(changes.get(name, name) for name in columns)} FROM base;
+            f"""INSERT INTO attempt ({", ".join(columns)})
+                SELECT {", ".join(changes.get(name, name) for name in columns)} FROM base;
                 INSERT INTO body SELECT project_id, arrived, id || %(mark)s, findings, data FROM kept""",
             {"back": span * copy, "mark": f".{copy}", "copy": copy},
         )

@@ -15,9 +15,9 @@ import psutil
 import psycopg
 
 from benchmarks import traffic
-from benchmarks.loading import database_url, post_all, sample_records
+from benchmarks.loading import SENDERS, database_url, post_all, sample_records
 from tests.records import chat
-from tests.server import Client, Server, wait_for
+from tests.server import Client, Server
 
 # Each is replaced in the bytes as a body is sent, which keeps every attempt distinct at little cost to the sender.
 _RUN, _TENS_OF_SECONDS = "@@@@@@@@", 987654321
@@ -90,6 +90,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seconds", type=float, default=30)
     parser.add_argument("--batch", type=int, default=500, help="records in a request")
+    parser.add_argument("--senders", type=int, default=SENDERS)
     parser.add_argument("--records", type=Path, help="replay this JSON Lines file instead of generated traffic")
     args = parser.parse_args()
     templates = _templates(args.records, args.batch)
@@ -100,7 +101,7 @@ def main() -> None:
         watcher.start()
         before = _cpu_seconds(server)
         headers = {"Authorization": f"Bearer {client.key}"}
-        seconds = post_all(f"{server.url}/api/v1/attempts", headers, _Bodies(templates, args.seconds))
+        seconds = post_all(f"{server.url}/api/v1/attempts", headers, _Bodies(templates, args.seconds), args.senders)
         done.set()
         watcher.join()
         [total] = client.metrics()
@@ -112,19 +113,17 @@ def main() -> None:
             ", ".join(f"{name} {(spent[name] - before[name]) / attempts * 1e6:.0f}" for name in spent),
         )
         print(f"Attempt to figures: median {statistics.median(delays):.1f} s, longest {max(delays):.1f} s")
-        print(
-            f"Disk: {_disk_bytes(server) / attempts:,.0f} bytes an attempt. Memory after the load: {_memory_mb(server):,.0f} MB"
-        )
+        print(f"Disk: {_disk_bytes(server) / attempts:,.0f} bytes an attempt")
+        print(f"Memory after the load: {_memory_mb(server):,.0f} MB")
         server.stop()
         began = time.monotonic()
         server.start()
         started = time.monotonic() - began
         for number in range(20):
             Client(server.url, client.key).send([chat(f"warming-{number}")])
-        wait_for(lambda: time.monotonic() - began > 35)
-        print(
-            f"Warm start: {started:.1f} s. Idle memory, with every job and web process used: {_memory_mb(server):,.0f} MB"
-        )
+        # Long enough for every job to have run.
+        time.sleep(35)
+        print(f"Warm start: {started:.1f} s. Idle memory, after some use: {_memory_mb(server):,.0f} MB")
 
 
 if __name__ == "__main__":

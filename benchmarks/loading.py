@@ -1,8 +1,8 @@
-"""What the OTLP and import benchmarks share: their records, and a few senders that post prebuilt bodies."""
+"""What the ingest benchmarks share: their records, and a few senders that post prebuilt bodies."""
 
 import random
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from http.client import HTTPConnection
@@ -28,7 +28,7 @@ def sample_records(file: Path | None) -> list[dict[str, Any]]:
     return records
 
 
-def post_all(url: str, headers: dict[str, str], bodies: Sequence[bytes]) -> float:
+def post_all(url: str, headers: dict[str, str], bodies: Iterable[bytes], senders: int = SENDERS) -> float:
     """The seconds until every body was answered with 200."""
     address, remaining = urlsplit(url), iter(bodies)
 
@@ -42,8 +42,8 @@ def post_all(url: str, headers: dict[str, str], bodies: Sequence[bytes]) -> floa
                     raise SystemExit(f"{url} answered {response.status}: {answer[:300]!r}")
 
     started = time.monotonic()
-    with ThreadPoolExecutor(SENDERS) as pool:
-        list(pool.map(send, range(SENDERS)))
+    with ThreadPoolExecutor(senders) as pool:
+        list(pool.map(send, range(senders)))
     return time.monotonic() - started
 
 

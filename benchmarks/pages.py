@@ -6,7 +6,7 @@ import shutil
 import subprocess
 import sys
 import time
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from statistics import quantiles
 
@@ -14,9 +14,9 @@ import httpx2
 from playwright.sync_api import sync_playwright
 
 from benchmarks import history
-from dashboard.pages.lens import RANGES
 from tests.server import Client, Server
 
+RANGES = {"1h": 1, "6h": 6, "24h": 24, "7d": 7 * 24, "30d": 30 * 24, "90d": 90 * 24}
 _ACCOUNT = {"username": "benchmark", "password": "only-for-the-benchmark"}
 _SIDES = {"by": "version", "baseline": "gpt-4o-2026-01-01", "candidate": "gpt-4o-2026-02-01"}
 
@@ -48,6 +48,8 @@ def _targets(api: Client) -> list[tuple[str, str, dict[str, str]]]:
         "samples, rarest group": ("samples", {"group": rare}),
         "samples, one version": ("samples", {"version": _SIDES["baseline"], "show": "lost_chains"}),
         "samples, a session": ("samples", {"q": attempt["session_id"]}),
+        "samples, a common tag": ("samples", {"q": "channel:web"}),
+        "samples, a rare tag": ("samples", {"q": "channel:fax"}),
         "a sample": ("sample", {"id": attempt["id"]}),
         "alerts": ("alerts/", {}),
     }
@@ -108,8 +110,8 @@ def main() -> None:
         for name, path, params in _targets(api):
             if args.only in name:
                 row = []
-                for period, (_, length) in RANGES.items():
-                    since = {"from": (datetime.now(UTC) - length).isoformat()}
+                for period, hours in RANGES.items():
+                    since = {"from": (datetime.now(UTC) - timedelta(hours=hours)).isoformat()}
                     client, chosen = (pages, {"range": period}) if path.startswith("/p/") else (api.http, since)
                     row.append(_p95_ms(client, path, params | chosen, args.runs))
                 print(f"{name:24}" + "".join(f"{ms:7.0f}" for ms in row), flush=True)

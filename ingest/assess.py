@@ -52,11 +52,12 @@ class Assessment(msgspec.Struct, gc=False):
     record: Record
     exchange: Exchange
     verdict: Verdict
+    undated: bool
     groups: dict[int, GroupKey] | None = None
 
 
-def assess(record: Record, profile: Profile, arrival: float, budget: RepairBudget) -> Assessment:
-    """Raises BadRecord if the record's timestamp cannot be read."""
+def assess(record: Record, profile: Profile, arrival: float, budget: RepairBudget, *, live: bool = True) -> Assessment:
+    """`live` is false for a row of a log. Raises BadRecord if the record's timestamp cannot be read."""
     exchange = formats.read(record)
     stated = _stated_time(record, exchange, arrival)
     verdict = judge(record, exchange, profile.policy, budget)
@@ -70,7 +71,9 @@ def assess(record: Record, profile: Profile, arrival: float, budget: RepairBudge
         record.release,
         record.region,
     )
-    at = stated or arrival
+    at, undated = stated or arrival, not (stated or live)
+    if undated:
+        series_id = name_id(series_id, "undated")
     # An id made from the content keeps a resent record from counting twice.
     name = _id(record.id) or xxhash.xxh3_128_hexdigest(to_json(record))
     attempt = Attempt(name, datetime.fromtimestamp(at, UTC), series_id, bits, latency_ms=record.latency_ms)
@@ -80,8 +83,11 @@ def assess(record: Record, profile: Profile, arrival: float, budget: RepairBudge
     _add_cost(attempt, record, exchange, series, at, profile)
     _add_facts(attempt, record, exchange, profile)
     _add_links(attempt, record, exchange)
+    if undated and attempt.origin_key is None:
+        # All such rows seem simultaneous, and one prompt tried on several models would pass for a fallback.
+        attempt.origin_key = name_id(0, series.model)
     attempt.flags = roles.alone(attempt.flags, (record.attempt or 1) > 1, attempt.call_id is not None)
-    assessment = Assessment(attempt, series, record, exchange, verdict)
+    assessment = Assessment(attempt, series, record, exchange, verdict, undated)
     if verdict.findings:
         _add_groups(assessment, profile)
     return assessment
@@ -100,10 +106,12 @@ def _stated_time(record: Record, exchange: Exchange, arrival: float) -> float | 
 
 
 @lru_cache(maxsize=16384)
-def _series(project_id: int, provider: str, requested: str, served: str, *labels: str | None) -> tuple[SeriesKey, int]:
+def _series(
+    project_id: int, provider: str, requested: str, served: str, *labels: str | int | None
+) -> tuple[SeriesKey, int]:
     model = family(storable(requested or (served if served != NO_REPLY else "")))
     names = provider.strip().lower() or UNKNOWN, model or UNKNOWN, served or requested or UNKNOWN
-    key = SeriesKey(*(storable(name or "") for name in (*names, *labels)))
+    key = SeriesKey(*(storable("" if name is None else str(name)) for name in (*names, *labels)))
     return key, name_id(project_id, *key)
 
 

@@ -24,5 +24,5 @@ def compress(data: bytes) -> bytes:
     return _per_thread.compressor.compress(data)
 
 
-def unpack(data: bytes) -> Any:
+def unpack(data: bytes | memoryview) -> Any:
     return json.loads(zstandard.decompress(data))

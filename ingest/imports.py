@@ -83,7 +83,7 @@ def _batches(entries: Iterable[Entry | Problem], report: Callable[[Problem], Non
 
 
 def _store(project: Project, batch: list[Entry], ids: set[str]) -> _Stored:
-    receipt = pipeline.ingest(project, [entry.record for entry in batch], _SOURCE)
+    receipt = pipeline.ingest(project, [entry.record for entry in batch], _SOURCE, live=False)
     problems = [Problem(batch[bad.index].log, batch[bad.index].line, bad.reason) for bad in receipt.rejected]
     # Asked of the database, which also knows the times of duplicates and of records that had none.
     times = [seconds for _, seconds in lookup.by_id(project.pk, ids, "date_part('epoch', at)")]

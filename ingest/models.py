@@ -46,7 +46,9 @@ class Project(models.Model):
 
     @classmethod
     def named(cls, name: str, **defaults: object) -> "Project":
-        """The project with this name, created if there is none."""
+        """The project with this name in any letter case, created if there is none."""
+        if found := cls.objects.filter(name__iexact=name).first():
+            return found
         base = slugify(name, allow_unicode=True)[:50] or "project"
         for number in count(1):
             slug = base if number == 1 else f"{base}-{number}"
@@ -127,6 +129,8 @@ class Series(Seen):
     environment = models.TextField()
     release = models.TextField()
     region = models.TextField()
+    # For rows of a log that gave no time. They are stamped on arrival but are not live, so alerts pass over them.
+    undated = models.BooleanField(db_default=False)
 
     class Meta(Seen.Meta):
         db_table = "series"

@@ -63,10 +63,12 @@ _VENDORS = (
     "ai21|amazon|anthropic|cohere|deepseek|google|meta|minimax|mistral|moonshot|moonshotai|nvidia|openai|qwen|"
     "twelvelabs|writer|xai|zai"
 )
-_PREFIX = re.compile(rf"^(?:.*/)?(?:(?:{_REGIONS})\.)?(?:(?:{_VENDORS})\.)?(?=.)", re.DOTALL)
+_PREFIX = re.compile(
+    rf"^(?:.*/)?(?:(?:{_REGIONS})\.)?(?:(?:{_VENDORS})(?:\.|:(?=[a-z]{{3}}(?!est$))))?(?=.)", re.DOTALL
+)
 _MONTH, _DAY = "(?:0[1-9]|1[0-2])", "(?:0[1-9]|[12][0-9]|3[01])"
 _SNAPSHOT = re.compile(
-    rf"(?:[-@]20\d\d-?{_MONTH}-?{_DAY}|-{_MONTH}-?{_DAY}(?=-preview$|$)|-{_MONTH}-20\d\d|-2\d{_MONTH}$"
+    rf"(?:[-@]20\d\d-?{_MONTH}-?{_DAY}|-{_MONTH}-?{_DAY}(?=-preview$|$)|-{_MONTH}-20\d\d|-2\d{_MONTH}{_DAY}?$"
     r"|[-:@]latest$|-v?\d+:\d+(?::\d+k)?$|[-@]00\d$|-v\d+(?=@))"
 )
 
@@ -87,6 +89,11 @@ def name_id(project_id: int, *parts: str) -> int:
 def family(name: str) -> str:
     """A model's name less its snapshot and any gateway, vendor or region prefix."""
     bare = _PREFIX.sub("", name)
+    # Bedrock ends some names with a bare revision, and leaves the maker out of DeepSeek's.
+    if name.endswith(f"anthropic.{bare}"):
+        bare = re.sub(r"(?<=\d)-v\d$", "", bare)
+    elif name.endswith(f"deepseek.{bare}"):
+        bare = f"deepseek-{bare}"
     return _SNAPSHOT.sub("", bare) or bare
 
 

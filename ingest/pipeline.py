@@ -23,7 +23,7 @@ class Receipt(msgspec.Struct):
     rejected: list[Rejection]
 
 
-def ingest(project: Project, records: Iterable[Record | Rejection], source: str) -> Receipt:
+def ingest(project: Project, records: Iterable[Record | Rejection], source: str, *, live: bool = True) -> Receipt:
     """Once this returns, all that it accepted is committed. Call it outside any transaction.
 
     It is quickest when `records` decodes each one only as it is asked for.
@@ -37,7 +37,7 @@ def ingest(project: Project, records: Iterable[Record | Rejection], source: str)
                 continue
             try:
                 # A microsecond apart, so that records with no time of their own keep their order.
-                item = assess(record, profile, arrival + index / 1e6, budget)
+                item = assess(record, profile, arrival + index / 1e6, budget, live=live)
                 if horizon and item.attempt.at < horizon:
                     raise BadRecord(f"older than the project keeps: it takes none before {horizon:%Y-%m-%d %H:%M}Z")
             except BadRecord as error:

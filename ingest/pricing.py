@@ -80,7 +80,7 @@ def _listed(provider: str, version: str, model: str, period: int, tier: str) -> 
 
 def _price_above(rates: dict[str, Any], start: int, share: float) -> Price:
     def rate(name: str, default: float) -> float:
-        value = rates.get(name)
+        value: Any = rates.get(name)
         if hasattr(value, "tiers"):
             value = next((step.price for step in reversed(value.tiers) if step.start <= start), value.base)
         return default if value is None else float(value) * share

@@ -34,7 +34,7 @@ class Record(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
     latency_ms: Annotated[float, Meta(ge=0, le=_MONTH_MS)] | None = None
     cost_usd: Annotated[float, Meta(ge=0, le=limits.COST_USD_PER_ATTEMPT)] | None = None
     environment: Label = None
-    release: Label = None
+    release: Label | int = None
     region: Label = None
     session_id: Id = None
     trace_id: Id = None

@@ -33,6 +33,10 @@ document.addEventListener("formdata", ({ target, formData }) => {
   }
 }, true);
 
+for (const current of document.querySelectorAll(".tabs [aria-current], .segments [aria-current]")) {
+  current.parentElement.scrollLeft = current.offsetLeft - current.parentElement.clientWidth / 2;
+}
+
 function closeMenus(keep) {
   for (const menu of document.querySelectorAll(".menu[open]")) menu.open = menu.contains(keep);
 }

@@ -19,3 +19,8 @@ def setup_link() -> str | None:
 
 def accepts(token: str) -> bool:
     return constant_time_compare(token, _token()) and is_pending()
+
+
+def greeting() -> str:
+    running, link = f"Toolvitals is running at {settings.PUBLIC_URL}", setup_link()
+    return f"{running}\n\nOpen this link once, to create the admin account:\n\n    {link}\n" if link else running

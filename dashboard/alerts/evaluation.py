@@ -40,7 +40,7 @@ def _can_move(rule: Rule, latest: dict[str, Incident], quiet: timedelta) -> bool
 
 
 def _moves(project: Project, now: datetime) -> list[Move]:
-    last_seen = Series.objects.filter(project=project).aggregate(last=Max("last_seen"))["last"]
+    last_seen = Series.objects.filter(project=project, undated=False).aggregate(last=Max("last_seen"))["last"]
     status, latest = jobs.status(project, now), _latest(project)
     if status.stalled or not last_seen:
         return []
@@ -71,7 +71,7 @@ def due(now: datetime) -> list[Project]:
     """A demo's traffic ended when it was made, so its incidents stay as they were replayed."""
     longest = Rule.objects.filter(kind=Rule.Kind.NO_TRAFFIC, enabled=True).aggregate(most=Max("window_minutes"))["most"]
     since = now - max(FRESH, timedelta(minutes=2 * (longest or 0))) - _SLACK
-    active = Exists(Series.objects.filter(project=OuterRef("pk"), last_seen__gt=since))
+    active = Exists(Series.objects.filter(project=OuterRef("pk"), last_seen__gt=since, undated=False))
     ongoing = Exists(Incident.objects.filter(~Q(state=State.RESOLVED), project=OuterRef("pk")))
     return list(Project.objects.filter(active | ongoing, is_demo=False))
 

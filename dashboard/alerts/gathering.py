@@ -58,7 +58,7 @@ def load(
     arrived: Callable[[datetime, datetime], bool],
 ) -> Evidence | None:
     """None if the project has never had traffic."""
-    first_traffic = Series.objects.filter(project=project).aggregate(first=Min("first_seen"))["first"]
+    first_traffic = Series.objects.filter(project=project, undated=False).aggregate(first=Min("first_seen"))["first"]
     if not first_traffic:
         return None
     dimensions = {name for rule in rules for name in (*rule.per, *rule.filters)}
@@ -100,13 +100,13 @@ def without_retrying_chains(project: Project, evidence: Evidence, now: datetime)
     rows = sql.rows(
         f"""SELECT at, {", ".join(DIMENSIONS)} FROM (
                 SELECT DISTINCT root FROM (
-                    SELECT root FROM attempt WHERE project_id = %(project)s AND group_ids IS NOT NULL
+                    SELECT root FROM attempt WHERE {sql.IN_PROJECT} AND group_ids IS NOT NULL
                         AND at > %(started)s AND coalesce(ended_at, at) > %(ended)s
                         AND flags & {retrying} = {retrying} ORDER BY at DESC LIMIT {_MOST_RETRYING}
                 ) newest
             ) roots, LATERAL (
                 SELECT at, series_id FROM attempt
-                WHERE project_id + 0 = %(project)s AND root = roots.root AND flags & {lost} = {lost} OFFSET 0
+                WHERE {sql.IN_PROJECT_UNINDEXED} AND root = roots.root AND flags & {lost} = {lost} OFFSET 0
             ) anchor JOIN series ON series.id = series_id""",
         {"project": project.pk, "started": now - CHAIN_WAIT - _LONGEST_ATTEMPT, "ended": now - CHAIN_WAIT},
     )

@@ -134,7 +134,8 @@ def load(
                            {", ".join(f"sum({column}) AS {column}" for column in summed)}
                     FROM ({rows}) covered WHERE {"true" if group_ids is None else "group_id = ANY(%(groups)s::int8[])"}
                     GROUP BY {", ".join(("series_id", *rollup.keys))}, slice
-                ) sliced JOIN series ON series.id = series_id AND first_seen IS NOT NULL GROUP BY series.{keys}, slice
+                ) sliced JOIN series ON series.id = series_id AND first_seen IS NOT NULL AND NOT undated
+                GROUP BY series.{keys}, slice
             ) labelled GROUP BY {keys}""",
         {"edges": edges, "groups": list(group_ids or ())},
     )

@@ -13,8 +13,6 @@ from dashboard.alerts.models import Channel, Incident, Rule, Severity
 from dashboard.alerts.readings import Figure, restored
 from dashboard.metrics import wording
 from dashboard.pages.lens import page_url
-from ingest.judge.catalogue import CATALOGUE
-from ingest.kinds import Kind
 from ingest.naming import DIMENSIONS
 
 _MOST_RELATED = 5
@@ -85,7 +83,7 @@ def _facts(incident: Incident, related: Sequence[Incident], now: datetime) -> li
         facts.append(("Top failure", f"{phrasing.failure(top)}, {wording.counted(top.count, 'time')}"))
     if found.culprits or found.lost_usd or found.retry_usd:
         facts.append(("Money lost", phrasing.money_lost(found)))
-    facts += [("What to do", CATALOGUE[Kind(top.kind)].advice) for top in found.culprits[:1]]
+    facts.append(("What to do", phrasing.advice(kind, reading, found)))
     more = [f"{len(related) - _MOST_RELATED} more"] if len(related) > _MOST_RELATED else []
     facts.append(("Rule", incident.rule_name))
     facts.append(("Also", "; ".join([*(other.headline for other in related[:_MOST_RELATED]), *more])))

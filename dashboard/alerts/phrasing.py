@@ -118,3 +118,14 @@ def condition(rule: Rule) -> str:
         f"held for {duration(timedelta(minutes=rule.hold_minutes))}" if rule.hold_minutes else "",
     )
     return ", ".join(filter(None, parts))
+
+
+def advice(kind: str, reading: Reading, found: Diagnosis) -> str:
+    if reading.show == "no_calls":
+        return (
+            "Read the replies without a call. If they only promise one, pin the earlier version or force a call with "
+            "tool_choice. If a relay serves them, check that it passes the tools on."
+        )
+    if kind == Rule.Kind.NO_TRAFFIC:
+        return "Check that the app is running, that it can reach Toolvitals, and that its key is not revoked."
+    return CATALOGUE[Kind(found.culprits[0].kind)].advice if found.culprits else ""

@@ -1,6 +1,7 @@
 """The `toolvitals` command. Each subcommand is a module with `configure(parser)` and `run(args)`."""
 
 import argparse
+import os
 import sys
 from importlib import import_module
 from importlib.metadata import version
@@ -41,5 +42,8 @@ def main() -> NoReturn:
         sys.exit(args.run(args))
     except SetupError as error:
         sys.exit(f"toolvitals: {error}")
+    except BrokenPipeError:
+        # The reader, such as `head`, has gone. A normal exit would try to flush to it again.
+        os._exit(141)
     except KeyboardInterrupt:
         sys.exit(130)

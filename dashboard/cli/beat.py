@@ -1,10 +1,8 @@
 import os
 from argparse import ArgumentParser, Namespace
-from contextlib import nullcontext
 
-from django.db import connection
+from django.conf import settings
 
-from dashboard.runtime import database
 from dashboard.runtime.supervisor import is_supervised
 
 
@@ -13,11 +11,20 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    with nullcontext() if is_supervised() else database.for_service():
-        connection.close()
-        # The settings are loaded by now. If Celery saw this, it would load every model and page too.
-        del os.environ["DJANGO_SETTINGS_MODULE"]
-        from dashboard.config.celery import app
+    if is_supervised():
+        return _schedule()
+    from dashboard.runtime import database
 
-        app.Beat(quiet=True).run()
+    with database.for_service():
+        database.connection.close()
+        return _schedule()
+
+
+def _schedule() -> int:
+    # Once the settings are loaded, hide them: if Celery saw this, it would load every model and page too.
+    assert settings.SECRET_KEY
+    del os.environ["DJANGO_SETTINGS_MODULE"]
+    from dashboard.config.celery import app
+
+    app.Beat(quiet=True).run()
     return os.EX_OK

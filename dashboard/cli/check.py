@@ -93,7 +93,7 @@ def _judge(entries: Iterable[Entry | Problem]) -> Judged:
         try:
             if isinstance(entry, Problem):
                 raise BadRecord(entry.reason)
-            item = assess(entry.record, profile, arrival + index / 1e6, RepairBudget())
+            item = assess(entry.record, profile, arrival + index / 1e6, RepairBudget(), live=False)
         except BadRecord as error:
             judged.rejected += 1
             report.warn(Problem(entry.log, entry.line, str(error)))

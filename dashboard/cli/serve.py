@@ -1,15 +1,14 @@
 import os
 import socket
+import subprocess
 import threading
 from argparse import ArgumentParser, Namespace
 from contextlib import suppress
 
-from django.db import connection
-
 from dashboard.cli import web
 from dashboard.config import environment
-from dashboard.runtime import database
-from dashboard.runtime.supervisor import Part, stop_signal, supervise
+from dashboard.runtime.locating import located
+from dashboard.runtime.supervisor import Part, command, stop_signal, supervise
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -20,9 +19,12 @@ def configure(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> int:
     stopping = stop_signal()
     host = web.claim_address(args.host, args.port)
-    with database.for_service(alone=True) as postgres:
-        greeting = web.greeting()
-        connection.close()
+    with located(alone=True, lasting=True) as postgres:
+        # In a process of its own, so that this one does not hold Django in memory for as long as it runs.
+        prepared = subprocess.run(command("migrate", "--greet"), stdout=subprocess.PIPE, text=True)
+        if prepared.returncode:
+            return prepared.returncode
+        greeting = prepared.stdout.removesuffix("\n")
         parts = [Part("web", "--host", host, "--port", str(args.port), "--workers", str(args.workers))]
         # Celery takes seconds to wind down, and a job that is cut short is simply run again.
         parts += [Part("worker", seconds_to_stop=1), Part("beat")]

@@ -3,7 +3,6 @@ import os
 import socket
 from argparse import ArgumentParser, Namespace
 
-from django.db import connection
 from django.utils.module_loading import import_string
 from granian import Granian
 from granian.constants import Interfaces
@@ -11,7 +10,6 @@ from granian.log import LogLevels
 
 from dashboard.config import environment
 from dashboard.config.environment import SetupError
-from dashboard.runtime import database
 from dashboard.runtime.supervisor import is_supervised
 
 # We import it ourselves: granian would look in the current folder first, where a dashboard.py may lie.
@@ -45,21 +43,17 @@ def claim_address(host: str, port: int) -> str:
     return str(address[0])
 
 
-def greeting() -> str:
-    from dashboard.accounts.first_run import setup_link
-
-    running = f"Toolvitals is running at {environment.public_url()}"
-    link = setup_link()
-    return f"{running}\n\nOpen this link once, to create the admin account:\n\n    {link}\n" if link else running
-
-
 def run(args: Namespace) -> int:
     host = claim_address(args.host, args.port)
     if is_supervised():
         return _listen(host, args.port, args.workers)
+    from dashboard.runtime import database
+
     with database.for_service():
+        from dashboard.accounts.first_run import greeting
+
         print(greeting(), flush=True)
-        connection.close()
+        database.connection.close()
         return _listen(host, args.port, args.workers)
 
 

@@ -26,7 +26,7 @@ def run(args: Namespace) -> int:
         gc.freeze()
         # Its warning about root concerns pickled messages, and we accept only JSON.
         warnings.simplefilter("ignore", SecurityWarning)
-        # A job never runs twice at once, so with a process for each, a slow one cannot hold up another.
-        options = [f"--concurrency={len(SECONDS_BETWEEN_RUNS)}", "--without-gossip", "--without-mingle"]
+        # A job never runs twice at once, so while delivery and upkeep are both slow, a third process does the rest.
+        options = ["--concurrency=3", "--without-gossip", "--without-mingle"]
         app.worker_main(["--quiet", "worker", "--pool=prefork", "--without-heartbeat", *options])
     return os.EX_OK

@@ -9,6 +9,7 @@ from typing import Any
 from django.db import IntegrityError, InterfaceError, OperationalError
 from django.http import HttpRequest, HttpResponse, HttpResponseBase, JsonResponse, UnreadablePostError
 from django.template.loader import render_to_string
+from django.urls import resolve
 from django.utils.deprecation import MiddlewareMixin
 from psycopg.errors import ForeignKeyViolation
 from whitenoise.middleware import WhiteNoiseMiddleware
@@ -20,6 +21,7 @@ _POLICY = (
     "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data: blob:; "
     "object-src 'none'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
 )
+_INGEST_PATHS = ("/api/v1/attempts", "/v1/traces", "/v1/logs")
 
 
 def content_security_policy(get_response: View) -> View:
@@ -29,6 +31,22 @@ def content_security_policy(get_response: View) -> View:
         return response
 
     return respond
+
+
+def keyed_shortcut(get_response: View) -> View:
+    """Ingest's requests carry a key, never a cookie. Skipping the pages' middleware saves a tenth of a small one."""
+
+    def respond(request: HttpRequest) -> HttpResponseBase:
+        if request.method != "POST" or request.path_info not in _INGEST_PATHS:
+            return get_response(request)
+        return _view_at(request.path_info)(request)
+
+    return respond
+
+
+@cache
+def _view_at(path: str) -> View:
+    return resolve(path).func
 
 
 @cache

@@ -27,4 +27,4 @@ application = wrap_wsgi_with_proxy_headers(application, [str(network) for networ
 reverse("home")
 gc.freeze()
 # A batch makes thousands of short-lived containers and hardly any cycles.
-gc.set_threshold(100_000, 20, 20)
+gc.set_threshold(10_000)

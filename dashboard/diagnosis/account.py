@@ -32,7 +32,7 @@ class Part:
 @dataclass(frozen=True)
 class Account:
     parts: list[Part]
-    turns: list[tuple[str, str]]
+    turns: Sequence[tuple[str, str]]
     turns_left_out: int
 
 

@@ -4,14 +4,14 @@ Only first attempts count, since a retry repeats its input. Each factor is teste
 pooled (Cochran, Mantel and Haenszel), so a setting does not take the blame for the model that it is used with.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
-from itertools import pairwise
-from math import sqrt
+from math import inf, sqrt
 from random import Random
 
-from dashboard.metrics import groups, query
+from dashboard.metrics import facets, groups, query
 from dashboard.metrics.samples import Selection
 from dashboard.metrics.scope import Scope
 from dashboard.metrics.statistics import THIN
@@ -22,6 +22,7 @@ from ingest.naming import DIMENSIONS
 from ingest.storage import sql
 
 FAILING = ("bad_replies", "failures", "schema_failures", *(kind.value for kind in Kind if kind in FAILURES))
+NONE = "(none)"
 MOST_ROWS = 20_000
 _MOST_ROWS_SCANNED = 400_000
 _WINDOWS = 500
@@ -31,28 +32,6 @@ _LUCK_OF_ONE = 0.5
 _LEAST_RATIO = 1.5
 _LEAST_FAILURES = 8
 _MOST_LEVELS = 8
-
-
-def _bands(column: str, *starts: int) -> str:
-    names = [f"{low:,} to {high - 1:,}" if high - low > 1 else str(low) for low, high in pairwise(starts)]
-    listed = ", ".join(f"'{name}'" for name in (*names, f"{starts[-1]:,} or more"))
-    return f"(ARRAY[{listed}])[width_bucket({column}, ARRAY{list(starts)})]"
-
-
-def _switch(flag: int) -> str:
-    return f"CASE WHEN flags & {flag} <> 0 THEN 'on' ELSE 'off' END"
-
-
-_FACTORS = {
-    "Context length in tokens": _bands("input_tokens", 0, 1_000, 2_000, 4_000, 8_000, 32_000, 128_000),
-    "Turns": _bands("turns", 1, 3, 6, 11, 31, 101),
-    "Tools offered": _bands("coalesce(tools_offered, 0)", 0, 1, 2, 6, 11, 21, 51),
-    "Strict mode": _switch(flags.STRICT),
-    "Streaming": _switch(flags.STREAMED),
-    "Temperature": "coalesce(round(temperature::numeric, 1)::text, 'default')",
-    "Fingerprint": "fingerprint",
-    "Hour of day": "to_char(at AT TIME ZONE %(zone)s, 'HH24:00')",
-}
 _SERIES_FACTORS = ("provider", "environment", "release", "region")
 
 
@@ -73,8 +52,8 @@ class Factor:
     worst: Level
     rate_elsewhere: float
     score: float
-    # The version that these figures are for, where the difference is one version's.
-    version: str | None
+    # The versions or models that these figures are from, unless they are from all.
+    within: dict[str, list[str]]
     levels: list[Level]
 
 
@@ -129,9 +108,9 @@ def factors(scope: Scope, of: str | Group) -> Factors:
                 tables[factor][stratum][level] += cell
                 continue
             for name in _SERIES_FACTORS:
-                tables[name.capitalize()][stratum][labels[name] or "(none)"] += cell
+                tables[name.capitalize()][stratum][labels[name] or NONE] += cell
             tables[within.capitalize()][""][stratum] += cell
-    found = [_test(name, table, healthy_share / failing_share) for name, table in tables.items()]
+    found = [_test(name, table, within, healthy_share / failing_share) for name, table in tables.items()]
     total = sum((cell for levels in tables["Provider"].values() for cell in levels.values()), _Cell())
     ranked = sorted(filter(None, found), key=lambda factor: -factor.score)
     return Factors(total.failing, total.healthy, min(failing_share, healthy_share) < 1, ranked)
@@ -143,14 +122,14 @@ def _sample(selection: Selection, share: float) -> list[tuple[int, str, str, int
     stride = (scope.end - scope.start) / count
     starts = [scope.start + stride * (index + chance.random() * (1 - share)) for index in range(count)]
     where, params = selection.where()
-    listed = ", ".join(f"('{name}', {level})" for name, level in _FACTORS.items())
+    listed = ", ".join(f"('{name}', {level})" for name, level in facets.FACTORS.items())
     return sql.rows(
         f"""SELECT series_id, factor, level, count(*), count(latency_ms), sum(latency_ms)
             FROM unnest(%(starts)s::timestamptz[]) AS first, LATERAL (
                 SELECT * FROM attempt WHERE {where} AND flags & {flags.RETRY} = 0
                     AND at >= first AND at < first + %(width)s OFFSET 0
             ) attempt, LATERAL (
-                VALUES ('', ''), {listed} UNION ALL SELECT 'Tag ' || key, value FROM jsonb_each_text(tags)
+                VALUES ('', ''), {listed} UNION ALL SELECT '{facets.TAG}' || key, value FROM jsonb_each_text(tags)
             ) AS factors (factor, level)
             WHERE level IS NOT NULL GROUP BY 1, 2, 3""",
         params | {"starts": starts, "width": stride * share},
@@ -177,7 +156,13 @@ def _score(strata: Collection[tuple[float, float]]) -> float:
     return (sum(excess for excess, _ in strata) - 0.5) / sqrt(sum(variance for _, variance in strata) + 2)
 
 
-def _test(name: str, table: _Table, failure_weight: float) -> Factor | None:
+def _in_order(level: Level) -> tuple[float, float]:
+    """Numbers and bands by size, and other levels worst first."""
+    size = re.match(r"[0-9][0-9,]{0,9}(?=$|[ :]|\.[0-9]$)", level.name)
+    return int(size[0].replace(",", "")) if size else inf, -level.rate
+
+
+def _test(name: str, table: _Table, within: str, failure_weight: float) -> Factor | None:
     by_level: dict[str, dict[str, tuple[float, float]]] = defaultdict(dict)
     for stratum, level, excess, variance in _excesses(table):
         by_level[level][stratum] = excess, variance
@@ -206,6 +191,6 @@ def _test(name: str, table: _Table, failure_weight: float) -> Factor | None:
     if chosen.failing < _LEAST_FAILURES or chosen.rate < _LEAST_RATIO * rest.rate:
         return None
     largest = sorted(cells, key=lambda level: (level != worst, -cells[level].failing - cells[level].healthy))
-    levels = sorted((level_of(level, cells[level]) for level in largest[:_MOST_LEVELS]), key=lambda level: -level.rate)
-    only = chosen_strata[0] if len(chosen_strata) == 1 < len(table) else None
+    levels = sorted((level_of(level, cells[level]) for level in largest[:_MOST_LEVELS]), key=_in_order)
+    only = {within: chosen_strata} if len(chosen_strata) < len(table) else {}
     return Factor(name, chosen, rest.rate, score, only, levels)

@@ -3,9 +3,11 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from datetime import timedelta
+from datetime import datetime, timedelta
+from typing import Any
 
 from dashboard.metrics import groups, query, statistics, wording
+from dashboard.metrics.buckets import DAY, HOUR
 from dashboard.metrics.definitions import Figures
 from dashboard.metrics.evidence import Sample
 from dashboard.metrics.groups import GroupCount
@@ -48,6 +50,17 @@ def place(group: Group) -> str:
 def title(group: Group) -> str:
     kind, cause = CATALOGUE[Kind(group.kind)].title, CAUSES.get(group.cause, group.cause)
     return f"{kind} ({cause[0].lower()}{cause[1:]})" if cause and group.cause not in _GO_WITHOUT_SAYING else kind
+
+
+def is_new(group: Group, scope: Scope, series: Sequence[Any], now: datetime) -> bool:
+    """First seen in the scope's last week, and not merely because the project's traffic began then."""
+    since = max(scope.start, min(scope.end, now) - 7 * DAY, *(one.first_seen + HOUR for one in series[:1]))
+    return group.first_seen is not None and group.first_seen > since
+
+
+def name(group: Group) -> str:
+    where = place(group)
+    return f"{title(group)}{' ' if group.kind == Kind.UNKNOWN_TOOL else ' in '}{where}" if where else title(group)
 
 
 def detail(scope: Scope, group: Group) -> Detail | None:
@@ -119,7 +132,9 @@ def _advice(counted: GroupCount, versions: list[Figures], examples: list[tuple[S
         advice.append(f"None of the newest {len(examples)} used strict mode. Turn it on where the provider offers it.")
     if lost := sum(sample.chain_state == "lost" for sample, _ in examples):
         advice.append(f"{lost} of the newest {len(examples)} were in operations that never got a usable reply.")
-    return [*advice, CATALOGUE[Kind(group.kind)].advice]
+    # For these kinds the general advice is repair and strict mode, which the data has then put more exactly.
+    covered = group.kind in _CONSTRAINABLE and counted.repairable
+    return advice if covered else [*advice, CATALOGUE[Kind(group.kind)].advice]
 
 
 def growing(baseline: Scope, candidate: Scope, sizes: tuple[int, int]) -> list[Growth]:

@@ -1,5 +1,6 @@
 """The few sentences that matter now, each with the page that holds its evidence."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -7,7 +8,7 @@ from itertools import islice
 from typing import Any, Literal
 
 from dashboard.diagnosis import failures, ranking, versions
-from dashboard.metrics import buckets, comparison, evidence, groups, query, samples
+from dashboard.metrics import comparison, evidence, groups, query, samples
 from dashboard.metrics.definitions import METRICS, Figures
 from dashboard.metrics.groups import GroupCount
 from dashboard.metrics.scope import Scope
@@ -21,6 +22,7 @@ _MOST_SUCCESSIONS = 20
 # A group is worth a sentence from this share of the attempts, and a new one from this many.
 _NOTABLE_SHARE = 0.01
 _NEWS_COUNT = 5
+_MOST_GROUPS = 500
 
 BY = ("provider", "model", "version")
 NEEDED = comparison.evidence_for(
@@ -48,7 +50,7 @@ def headlines(
     regressions = list(islice(_regressions(scope, rows, series, now), 2))
     return [
         *(regressions or _since_before(total, before)),
-        *_largest_groups(scope, total, series, now),
+        *_largest_faults(scope, total, series, now),
         *islice(_dropped_tools(rows), 1),
         *_false_economy(rows),
         *_unchecked(scope, total),
@@ -98,28 +100,35 @@ def _since_before(total: Figures, before: Figures) -> Iterator[Headline]:
         yield Headline("bad", text, "Compare them", "compare", (), {"by": "period"})
 
 
-def _largest_groups(scope: Scope, total: Figures, series: Sequence[Any], now: datetime) -> Iterator[Headline]:
-    """The largest group that is new or has returned, and the largest of the rest."""
-    # When traffic has only just begun, every group is new.
-    since = max(scope.start, series[0].first_seen + buckets.HOUR) if series else scope.start
-    found: dict[bool, GroupCount] = {}
-    for item in groups.largest(scope, most=50):
-        group = item.group
-        is_new = group.state == "returned" or bool(group.first_seen and group.first_seen > since)
-        notable = item.count >= (_NEWS_COUNT if is_new else _NOTABLE_SHARE * total["attempts"])
-        if notable and not item.is_warning and group.state in ("open", "returned"):
-            found.setdefault(is_new, item)
-    for is_new, item in sorted(found.items(), key=lambda pair: not pair[0]):
-        group, where = item.group, failures.place(item.group)
-        text = f"{failures.title(group)}{where and f' in {where}'}: {counted(item.count, 'time')}"
-        if is_new:
-            began = moment(group.resolved_at or group.first_seen, now, scope.project.zone)
-            text += f", back since it was resolved at {began}" if group.resolved_at else f" since {began}"
-        if item.cost_usd:
-            text += f", {money(item.cost_usd)} lost" + (
-                f" and {count(item.unpriced)} unpriced" if item.unpriced else ""
-            )
-        yield Headline("bad" if is_new else "warn", f"{text}.", "See why", "group", (group.pk,))
+def _largest_faults(scope: Scope, total: Figures, series: Sequence[Any], now: datetime) -> Iterator[Headline]:
+    """The largest fault that is new or has returned, and the largest of the rest. One fault may span many tools."""
+    faults: dict[tuple[bool, str], list[GroupCount]] = defaultdict(list)
+    for item in groups.largest(scope, most=_MOST_GROUPS):
+        if not item.is_warning and item.group.state in ("open", "returned"):
+            is_new = item.group.state == "returned" or failures.is_new(item.group, scope, series, now)
+            faults[is_new, failures.title(item.group)].append(item)
+    for is_new, least in ((True, _NEWS_COUNT), (False, max(_NOTABLE_SHARE * total["attempts"], 1))):
+        items = max((items for (new, _), items in faults.items() if new == is_new), key=_size, default=[])
+        if _size(items) >= least:
+            yield _fault(items, is_new, scope, now)
+
+
+def _size(items: Sequence[GroupCount]) -> int:
+    return sum(item.count for item in items)
+
+
+def _fault(items: Sequence[GroupCount], is_new: bool, scope: Scope, now: datetime) -> Headline:
+    group = items[0].group
+    elsewhere = f" and {counted(len(items) - 1, 'other place')}" if items[1:] else ""
+    text = f"{failures.name(group)}{elsewhere}: {counted(_size(items), 'time')}"
+    if is_new:
+        began = min(item.group.resolved_at or item.group.first_seen or now for item in items)
+        text += ", back since it was resolved at" if group.resolved_at else " since"
+        text += f" {moment(began, now, scope.project.zone)}"
+    if lost := sum(item.cost_usd for item in items):
+        unpriced = sum(item.unpriced for item in items)
+        text += f", {money(lost)} lost" + (f" and {count(unpriced)} unpriced" if unpriced else "")
+    return Headline("bad" if is_new else "warn", f"{text}.", "See why", "group", (group.pk,))
 
 
 def _dropped_tools(rows: Sequence[Figures]) -> Iterator[Headline]:
@@ -136,8 +145,8 @@ def _false_economy(rows: Sequence[Figures]) -> Iterator[Headline]:
     if found := ranking.false_economy(query.regroup(rows, NEEDED, ["model"])):
         cheap, best = found.cheapest_attempt, found.cheapest_success
         text = (
-            f"{cheap['model']} is the cheapest per attempt, but a success costs {money(cheap['cost_per_success_usd'])}, "
-            f"against {money(best['cost_per_success_usd'])} on {best['model']}."
+            f"{cheap['model']} is the cheapest per attempt, but a success costs "
+            f"{money(cheap['cost_per_success_usd'])}, against {money(best['cost_per_success_usd'])} on {best['model']}."
         )
         yield Headline("warn", text, "Rank the models", "models")
 

@@ -38,11 +38,11 @@ class DroppedTools:
 
 
 def ranking(scope: Scope, by: Sequence[str]) -> list[Figures]:
-    """Cheapest success first, and unpriced models last."""
+    """Cheapest success first, then those with too few priced operations to rank."""
     rows = [row for row in query.figures(scope, [*RANKED, *LATENCIES], by) if row.get("version") != NO_REPLY]
-    return sorted(
-        rows, key=lambda row: (row["cost_per_success_usd"] is None, row["cost_per_success_usd"] or 0, -row["attempts"])
-    )
+    sure = comparable(rows)
+    rest = [row for row in rows if not any(row is other for other in sure)]
+    return sorted(sure, key=lambda row: row["cost_per_success_usd"]) + sorted(rest, key=lambda row: -row["attempts"])
 
 
 def comparable(rows: Sequence[Figures]) -> list[Figures]:

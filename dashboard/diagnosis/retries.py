@@ -11,10 +11,11 @@ from ingest import flags
 METRICS = (
     *("retry_cost_rate", "retry_token_rate", "retries", "chains", "recovered_chains", "lost_chains", "wasted_retries"),
     *("recovered_retry_cost_usd", "wasted_retry_cost_usd", "unpriced", "unpriced_retries"),
-    *("spared_retries", "spared_retry_cost_usd", "repairable_lost_chains"),
+    *("spared_retries", "spared_retry_cost_usd", "unpriced_spared_retries", "repairable_lost_chains"),
 )
 # Tries from this one on are told as one.
 LATER = 4
+_SAVED = ("attempts", "retry_cost_usd", "unpriced_retries", "rescues")
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,7 @@ class Cap:
     retries_allowed: int
     retries_saved: int
     saved_usd: float
+    unpriced: int
     more_lost_chains: int
 
 
@@ -65,5 +67,5 @@ def _caps(rows: list[Figures]) -> list[Cap]:
     caps = []
     for allowed in range(max((row["try"] for row in rows), default=1) - 1):
         cut = [row for row in rows if row["try"] > allowed + 1]
-        caps.append(Cap(allowed, *(sum(row[column] for row in cut) for column in ("attempts", "cost_usd", "rescues"))))
+        caps.append(Cap(allowed, *(sum(row[column] for row in cut) for column in _SAVED)))
     return caps

@@ -35,18 +35,19 @@ def seen_series(project: Project) -> list[Any]:
 
 
 def successions(series: Iterable[Any], scope: Scope) -> list[Succession]:
-    """Newest first: each version after the one before it of its model, and each release after the one before it."""
-    lines: dict[tuple[str, str], dict[str, datetime]] = defaultdict(dict)
+    """Newest first: each version after the one before it of its model at its provider, and likewise each release."""
+    lines: dict[tuple[str, ...], dict[str, datetime]] = defaultdict(dict)
     for one in series:
         if one.first_seen < scope.end and scope.admits(one, ignoring=("version", "release")):
             if one.version not in (NO_REPLY, OTHER):
-                lines["version", one.model].setdefault(one.version, one.first_seen)
+                lines["version", one.provider, one.model].setdefault(one.version, one.first_seen)
             if one.release not in ("", OTHER):
-                lines["release", ""].setdefault(one.release, one.first_seen)
+                lines["release",].setdefault(one.release, one.first_seen)
     found = [
         Succession(dimension, old, new, firsts[new])
-        for (dimension, _), firsts in lines.items()
+        for (dimension, *_), firsts in lines.items()
         for old, new in pairwise(firsts)
     ]
     wanted = [one for one in found if one.new in scope.filters.get(one.dimension, [one.new])]
-    return sorted(wanted, key=lambda one: one.since, reverse=True)
+    earliest = {(one.dimension, one.new): one for one in sorted(wanted, key=lambda one: one.since, reverse=True)}
+    return sorted(earliest.values(), key=lambda one: one.since, reverse=True)

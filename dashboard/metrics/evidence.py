@@ -1,7 +1,7 @@
 """An attempt with what a person needs to see of it: its series, its findings and, if kept, its bodies."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +10,7 @@ from ingest.attempt import NANOS_PER_USD, Attempt
 from ingest.chains.inference import in_time
 from ingest.encoding import unpack
 from ingest.judge.catalogue import CATALOGUE
-from ingest.kinds import Kind
+from ingest.kinds import WARNINGS, Kind
 from ingest.limits import ID_LENGTH
 from ingest.models import Group, Project, Series, Toolset
 from ingest.naming import DIMENSIONS, NO_REPLY, storable
@@ -104,8 +104,14 @@ class Sample:
             "tags": attempt.tags,
             "accepted": self.has(flags.ACCEPTED) or None,
             "correct": self.has(flags.CORRECT) if self.has(flags.GRADED) else None,
-        } | (self.body or {"withheld": "The bodies were not kept."})
+        } | (self.body or self._without_bodies())
         return {name: value for name, value in record.items() if value is not None}
+
+    def _without_bodies(self) -> Json:
+        attempt = self.attempt
+        usage = {"prompt_tokens": attempt.input_tokens, "completion_tokens": attempt.output_tokens}
+        reply = None if attempt.input_tokens is None else {"object": "chat.completion", "choices": [], "usage": usage}
+        return {"withheld": "The bodies were not kept.", "response": reply}
 
 
 def describe(project: Project, found: Sequence[Attempt], *, with_bodies: bool = False) -> list[Sample]:
@@ -123,15 +129,19 @@ def describe(project: Project, found: Sequence[Attempt], *, with_bodies: bool = 
 
     def sample(attempt: Attempt) -> Sample:
         if attempt.id not in kept:
-            findings = [_outline(groups[id]) for id in attempt.group_ids or ()]
+            findings = _failures_first(_outline(groups[id]) for id in attempt.group_ids or ())
             return Sample(attempt, series[attempt.series_id], findings, [], None)
         judged, data = kept[attempt.id]
         body = unpack(data) if data else None
         if body and "request" in body and attempt.toolset_id in toolsets:
             body["request"] = bodies.with_tools(body["request"], unpack(toolsets[attempt.toolset_id].data)["request"])
-        return Sample(attempt, series[attempt.series_id], judged["findings"], judged["notes"], body)
+        return Sample(attempt, series[attempt.series_id], _failures_first(judged["findings"]), judged["notes"], body)
 
     return [sample(attempt) for attempt in found]
+
+
+def _failures_first(findings: Iterable[Json]) -> list[Json]:
+    return sorted(findings, key=lambda finding: finding["kind"] in WARNINGS)
 
 
 def _outline(group: Group) -> dict[str, Any]:
@@ -153,7 +163,7 @@ def chain_of(project: Project, sample: Sample) -> list[Sample]:
     if not sample.attempt.root:
         return [sample]
     found = attempts.load(
-        f"""SELECT * FROM attempt WHERE project_id + 0 = %(project)s AND root = %(root)s
+        f"""SELECT * FROM attempt WHERE {sql.IN_PROJECT_UNINDEXED} AND root = %(root)s
             ORDER BY abs(position - %(position)s) LIMIT {_MOST_TRIES_SHOWN}""",
         {"project": project.pk, "root": sample.attempt.root, "position": sample.number},
     )

@@ -16,14 +16,13 @@ from ingest.chains import inference, roles
 from ingest.chains.inference import CLOCK_SLACK, RETRY_WINDOW, can_be_retried, prompts_continued
 from ingest.encoding import to_json
 from ingest.storage import attempts
-from ingest.storage.sql import IN_PROJECT
+from ingest.storage.sql import IN_PROJECT, IN_PROJECT_UNINDEXED
 
 Window = tuple[datetime, datetime]
 
 _linked_state = attrgetter("flags", *LINK_FIELDS)
 _CHANGED = "(SELECT * FROM taken WHERE project_id = %(project)s AND sign > 0) changed"
-# The "+ 0" keeps the planner off the indexes that begin with the project, which young statistics make look good.
-_OURS = "attempt.project_id + 0 = %(project)s"
+_OURS = f"attempt.{IN_PROJECT_UNINDEXED}"
 _BY_ID = f"""SELECT attempt.* FROM ({{ids}}) wanted,
             LATERAL (SELECT * FROM attempt WHERE {IN_PROJECT} AND id = wanted.id OFFSET 0) attempt"""
 

@@ -1,6 +1,6 @@
 """Reads sums and metrics for a scope. Every figure on a page, in the API or in an alert comes through here."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import timedelta
 
 from django.utils import timezone
@@ -45,7 +45,7 @@ def sums(
     columns: Sequence[str],
     by: Sequence[str] = (),
     step: timedelta | None = None,
-    only: dict[str, Sequence[int]] | None = None,
+    only: Mapping[str, Sequence[int]] | None = None,
     most: int | None = None,
 ) -> list[Figures]:
     """Rows of the columns' sums, for each value of `by` (dimensions or the rollup's keys) and each `bucket` of `step`.

@@ -4,8 +4,12 @@ import base64
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from functools import cached_property
 from typing import Any, NamedTuple
 
+from django.db import transaction
+
+from dashboard.metrics import facets
 from dashboard.metrics.buckets import HOUR
 from dashboard.metrics.measures import MEASURES
 from dashboard.metrics.scope import Scope, read_time
@@ -17,6 +21,7 @@ from ingest.naming import storable
 from ingest.storage import attempts, sql
 
 _HOURS_AT_ONCE = 60
+_RARE = 2_000
 
 
 class Cursor(NamedTuple):
@@ -44,6 +49,7 @@ class Selection:
     kept_only: bool = False
     # Exact values of `id`, `chain_id`, `session_id`, `trace_id` or `tag` (written name:value). One must match.
     lookups: Mapping[str, str] = field(default_factory=dict)
+    facets: Sequence[str] = ()
 
     def where(self) -> tuple[str, dict[str, Any]]:
         """SQL that tests an attempt for all but the period, and its parameters."""
@@ -58,26 +64,57 @@ class Selection:
         if self.tool is not None:
             tests.append("%(tool)s = ANY(called_ids || faulty_ids)")
             params["tool"] = tool_id(project.pk, self.tool)
+        for index, facet in enumerate(self.facets):
+            test, values = facets.test(storable(facet, 1000), f"facet_{index}")
+            tests.append(test)
+            params |= values
         if self.kept_only:
             tests.append(f"flags & {flags.KEPT} <> 0")
+            tests.append(f"(SELECT true FROM body WHERE {sql.IN_PROJECT} AND body.id = attempt.id)")
         if self.lookups:
-            tests.append(f"({' OR '.join(_LOOKUPS[name] for name in self.lookups)})")
-            masker = project.profile.masker
-            params |= {name: storable(value, 1000) for name, value in self.lookups.items()}
-            if "session_id" in self.lookups:
-                # The page shows a session's id masked, and either form should find it.
-                params["sessions"] = [params["session_id"], masker.identifier(params["session_id"])]
-            if "tag" in self.lookups:
-                name, _, value = params["tag"].partition(":")
-                params["tags"] = [to_json(dict([pair])).decode() for pair in ((name, value), tag(masker, name, value))]
+            test, values = self._looked_up
+            tests.append(test)
+            params |= values
         return " AND ".join(tests), params
+
+    @cached_property
+    def _looked_up(self) -> tuple[str, dict[str, Any]]:
+        """A rare value is found through its index. A common one is met soon enough by reading back in time."""
+        masker = self.scope.project.profile.masker
+        values: dict[str, Any] = {name: storable(value, 1000) for name, value in self.lookups.items()}
+        # Pages show sessions and tags masked, and either form should find them.
+        if session := values.get("session_id"):
+            values["masked_session"] = masker.identifier(session)
+        if "tag" in values:
+            name, _, value = values["tag"].partition(":")
+            values["tags"] = [to_json(dict([pair])).decode() for pair in ((name, value), tag(masker, name, value))]
+        tests = [f"({_LOOKUPS[name]}) AND {sql.IN_PROJECT_UNINDEXED}" for name in self.lookups]
+        found = _if_rare(tests, values | {"project": self.scope.project.pk})
+        return (
+            (f"({' OR '.join(tests)})", values) if found is None else ("id = ANY(%(found)s::text[])", {"found": found})
+        )
+
+
+def _if_rare(tests: Sequence[str], params: dict[str, Any]) -> list[str] | None:
+    """The ids of the attempts that pass any test, unless there are many."""
+    if "tag" in params:
+        # The index of tags reads all its matches before it gives the first, so look at the newest attempts first.
+        newest = f"SELECT tags FROM attempt WHERE {sql.IN_PROJECT} ORDER BY at DESC LIMIT {_RARE}"
+        if sql.rows(f"SELECT count(*) FROM ({newest}) attempt WHERE {_LOOKUPS['tag']}", params)[0][0] > _RARE // 20:
+            return None
+    with transaction.atomic():
+        # With a limit, the planner would bet on a quick hit in a scan of the whole table.
+        sql.run("SET LOCAL enable_seqscan = off")
+        each = " UNION ALL ".join(f"SELECT id FROM attempt WHERE {test}" for test in tests)
+        found = [name for (name,) in sql.rows(f"{each} LIMIT {_RARE + 1}", params)]
+    return found if len(found) <= _RARE else None
 
 
 _LOOKUPS = {
-    "id": "id = %(id)s",
+    "id": f"{sql.IN_PROJECT} AND id = %(id)s",
     "chain_id": "coalesce(chain_id, call_id) = %(chain_id)s OR root = %(chain_id)s",
-    "session_id": "hashtext(session_id) = ANY(ARRAY(SELECT hashtext(unnest(%(sessions)s::text[])))) "
-    "AND session_id = ANY(%(sessions)s)",
+    "session_id": "hashtext(session_id) IN (hashtext(%(session_id)s), hashtext(%(masked_session)s)) "
+    "AND session_id IN (%(session_id)s, %(masked_session)s)",
     "trace_id": "hashtext(trace_id) = hashtext(%(trace_id)s) AND trace_id = %(trace_id)s",
     "tag": "tags IS NOT NULL AND tags @> ANY(%(tags)s::jsonb[])",
 }

@@ -10,7 +10,6 @@ from datetime import timedelta
 
 from dashboard.metrics import latency
 from dashboard.metrics.measures import MEASURES, QUANTITIES
-from ingest import flags
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,8 +98,9 @@ TRIES = Rollup(
     ("try", "after_bit"),
     {
         "attempts": "sum(sign)",
-        "rescues": _where("sign", f"flags & {flags.RESCUE} <> 0"),
-        "cost_usd": "sum(sign * cost)",
+        "rescues": _where("sign", MEASURES["rescues"].test),
+        "unpriced_retries": _where("sign", MEASURES["unpriced_retries"].test),
+        "retry_cost_usd": _where("sign * cost", MEASURES["retry_cost_usd"].test),
     },
     f"""{{signed}}, LATERAL (SELECT least(coalesce(position, number), {LAST_TRY_TOLD_APART}) AS try,
                                     coalesce(after_kind, 0) AS after_bit) retry""",

@@ -62,6 +62,12 @@ def moment(at: datetime | None, now: datetime, zone: tzinfo) -> str:
     return f"{local:%b} {local.day}{year} {local:%H:%M}"
 
 
+def period(start: datetime, end: datetime, now: datetime, zone: tzinfo) -> str:
+    first, last = moment(start, now, zone), moment(end, now, zone)
+    ends_today_only = " " in first and " " not in last
+    return f"{first} to {'today ' * ends_today_only}{last}"
+
+
 def place(tool: str, path: str) -> str:
     """Where a fault lies, as in `create_order.total`."""
     return tool + path.removeprefix("$") if tool else path.removeprefix("$").removeprefix(".")

@@ -76,7 +76,12 @@ class Timeline:
         self.times = [self._local(bucket) for bucket in self.starts]
         edges = [max(self.starts[0], scope.start), *self.starts[1:], min(end, scope.end)]
         self.edges = [in_url(edge, scope.project) for edge in edges]
-        self.marks = [one for one in versions.successions(lens.series, scope) if one.since > scope.start][:_MOST_MARKS]
+        plotted = {line.labels["version"] for line in drawn if "version" in line.labels}
+        self.marks = [
+            one
+            for one in versions.successions(lens.series, scope)
+            if one.since > scope.start and (one.dimension == "release" or not plotted or one.new in plotted)
+        ][:_MOST_MARKS]
 
     def _local(self, moment: datetime) -> str:
         return f"{moment.astimezone(self.lens.scope.project.zone):%Y-%m-%d %H:%M}"
@@ -97,7 +102,7 @@ class Timeline:
         formats = {"rate": {"tickformat": ".3~%"}, "usd": {"tickprefix": "$"}, "ms": {"ticksuffix": " ms"}, "count": {}}
         layout = {
             "xaxis": {"type": "date", "range": [self.times[0], self.times[-1]], "nticks": 6},
-            "yaxis": {"range": [-0.03 * top, 1.12 * top], "nticks": 5, **formats[unit]},
+            "yaxis": {"range": [-0.03 * top, (1.1 + 0.1 * len(self.marks[1:])) * top], "nticks": 5, **formats[unit]},
             "shapes": shapes,
             "annotations": notes,
             "meta": {"edges": self.edges},

@@ -65,12 +65,10 @@ def _link(lens: Lens, one: versions.Succession) -> str:
 
 
 def _compared(lens: Lens, by: str, *scopes: Scope) -> dict[str, Any]:
-    lenses = [Lens(scope, None if by == "period" else lens.range, lens.now) for scope in scopes]
+    lenses = [lens.turned_to(scope) for scope in scopes]
     zone = lens.scope.project.zone
     names = [
-        f"{wording.moment(scope.start, lens.now, zone)} to {wording.moment(scope.end, lens.now, zone)}"
-        if by == "period"
-        else scope.filters[by][0] or "(none)"
+        wording.period(scope.start, scope.end, lens.now, zone) if by == "period" else scope.filters[by][0] or "(none)"
         for scope in scopes
     ]
     old, new = map(comparison.side, scopes)
@@ -81,7 +79,7 @@ def _compared(lens: Lens, by: str, *scopes: Scope) -> dict[str, Any]:
     }
     grown = [
         [
-            group_cell(lens, one.group, **scopes[1].filters),
+            group_cell(lenses[1], one.group),
             rate_cell(one.baseline, old["attempts"], lenses[0].url("samples", group=one.group.pk), trouble=False),
             rate_cell(one.candidate, new["attempts"], lenses[1].url("samples", group=one.group.pk)),
         ]
@@ -89,7 +87,7 @@ def _compared(lens: Lens, by: str, *scopes: Scope) -> dict[str, Any]:
     ]
     columns = [Column("baseline", "Baseline"), Column("candidate", "Candidate")]
     interval = Column("change", "Change", "Candidate less baseline, with its 95% confidence interval.", wide=True)
-    context = {
+    context: dict[str, Any] = {
         "names": names,
         "sizes": [old["attempts"], new["attempts"]],
         **{

@@ -44,11 +44,12 @@ def _shelf(item: GroupCount) -> str:
     return "closed" if item.group.state in ("resolved", "muted") else "warnings" if item.is_warning else "open"
 
 
-def group_cell(lens: Lens, group: Group, detail: str = "", **link: object) -> Cell:
-    name = " in ".join(filter(None, (failures.title(group), failures.place(group))))
-    is_new = group.first_seen and lens.scope.start < group.first_seen > lens.series[0].first_seen + lens.step
+def group_cell(lens: Lens, group: Group, detail: str = "") -> Cell:
+    name = failures.name(group)
+    is_new = failures.is_new(group, lens.scope, lens.series, lens.now)
+    seen = f"first seen {_seen_cell(lens, group.first_seen).text}, last {_seen_cell(lens, group.last_seen).text}"
     badge = _BADGES.get(group.state) or (("New", "accent") if is_new else None)
-    return Cell(name, name, detail, lens.url("group", group.pk, **link), badge=badge)
+    return Cell(name, name, detail, lens.url("group", group.pk), badge=badge, phone_detail=seen)
 
 
 def _repairable_cell(item: GroupCount) -> Cell:

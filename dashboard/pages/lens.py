@@ -85,6 +85,11 @@ class Lens:
         start = buckets.floor(end - length + step / 2, step, project.zone)
         return cls(Scope(project, start, end, filters), chosen, now)
 
+    def turned_to(self, scope: Scope) -> "Lens":
+        other = Lens(scope, self.range if scope.start == self.scope.start else None, self.now)
+        other.series = self.series
+        return other
+
     @cached_property
     def params(self) -> dict[str, Any]:
         scope = self.scope

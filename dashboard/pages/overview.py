@@ -23,7 +23,7 @@ from ingest.api.examples import EXAMPLE_RECORD
 from ingest.models import ApiKey, Loss
 from ingest.naming import NO_REPLY
 
-_TILES = (*HEADLINE_RATES, "failed_cost_usd")
+_TILES = ("failure_rate", *HEADLINE_RATES, "failed_cost_usd")
 _REPAIR = ("failure_rate", "failure_rate_after_repair")
 _COLUMNS = (
     metric_column("attempts", wide=True),
@@ -56,7 +56,7 @@ def overview(request: ProjectRequest) -> HttpResponseBase:
         [total], before = query.regroup(rows, _NEEDED), query.total(scope.previous(), _NEEDED)
         found = headlines.headlines(scope, rows, before, lens.series, lens.now)
         by_version = query.regroup(rows, _SHOWN, ["model", "version"])
-        by_version.sort(key=lambda row: (-row["failures"], -row["attempts"]))
+        by_version.sort(key=lambda row: (row["version"] == NO_REPLY, -row["failures"], -row["attempts"]))
         context |= {
             "total": total,
             "headlines": [(one, lens.url(one.page, *one.args, **one.params)) for one in found],

@@ -14,6 +14,7 @@ _RANKING = (
     metric_column("cost_per_success_usd"),
     metric_column("cost_per_attempt_usd"),
     metric_column("first_try_rate"),
+    metric_column("error_rate", "Provider errors", wide=True),
     metric_column("pass_rate", wide=True),
     metric_column("parallel_success_rate", wide=True),
     metric_column("latency_p50_ms", wide=True),
@@ -37,7 +38,9 @@ def models(request: ProjectRequest) -> HttpResponseBase:
     copies = query.figures(lens.scope, ranking.RANKED, ["model", "provider"])
     providers = Counter(row["model"] for row in copies)
     shared = [row for row in copies if providers[row["model"]] > 1]
-    table, economy = metrics_table("ranking", lens, rows, by, _RANKING), ranking.false_economy(rows)
+    # Errors name no version, so a version's error rate would always be zero.
+    columns = [column for column in _RANKING if column.key != "error_rate" or by == ["model"]]
+    table, economy = metrics_table("ranking", lens, rows, by, columns), ranking.false_economy(rows)
     context = {
         "section": "models",
         "lens": lens,

@@ -71,53 +71,42 @@ def _recoveries(lens: Lens, found: list[Recovery]) -> Table:
     by_try = {(one.kind, one.number): one for one in found}
     rows = []
     for kind in dict.fromkeys(one.kind for one in sorted(found, key=lambda one: -one.retries)):
-        title, url = (
-            METRICS[kind].title if kind else "No failure on record",
-            lens.url("samples", show=kind or "retries"),
-        )
-        cells = (by_try.get((kind, number), Recovery(kind, number, 0, 0)) for number in _TRIES)
-        rows.append(
-            [
-                Cell(title, title, href=url),
-                *(rate_cell(one.recovered, one.retries, url, trouble=False) for one in cells),
-            ]
-        )
+        title, after = METRICS[kind].title if kind else "No failure on record", f"After:{kind or 'none'}"
+        row = [Cell(title, title, href=lens.url("samples", show="retries", facet=after))]
+        for number in _TRIES:
+            one = by_try.get((kind, number), Recovery(kind, number, 0, 0))
+            which = f"Past try:{number - 1}" if number == LATER else f"Try:{number}"
+            url = lens.url("samples", show="retries", facet=[after, which])
+            row.append(rate_cell(one.recovered, one.retries, url, trouble=False))
+        rows.append(row)
     meaning = "The share of these tries that gave the operation its first usable reply."
-    return Table(
-        "recovery",
-        [label_column("after", "After"), *(Column(f"try_{n}", title, meaning) for n, title in _TRIES.items())],
-        rows,
-    )
+    columns = (Column(f"try_{number}", title, meaning) for number, title in _TRIES.items())
+    return Table("recovery", [label_column("after"), *columns], rows)
+
+
+def _policy(title: str, change: Cap, saved_url: str, lost_url: str) -> list[Cell]:
+    lost = change.more_lost_chains
+    style = "bad" if lost > 0 else "good" if lost else "muted"
+    return [
+        Cell(title, title),
+        count_cell(change.retries_saved, saved_url),
+        money_cell(change.saved_usd, change.unpriced, saved_url),
+        Cell(lost, wording.change(lost, "count"), href=lost_url if lost else "", style=style),
+    ]
 
 
 def _policies(lens: Lens, total: Figures, caps: list[Cap]) -> Table:
-    def row(title: str, spared: int, dollars: float, lost: int, show: str) -> list[Cell]:
-        url = lens.url("samples", show=show)
-        outcome = Cell(
-            lost,
-            wording.change(lost, "count"),
-            href=url,
-            style="bad" if lost > 0 else "good" if lost else "muted",
-        )
-        return [
-            Cell(title, title),
-            count_cell(spared, url),
-            money_cell(dollars, 0 if dollars else total["unpriced_retries"], url),
-            outcome,
-        ]
-
-    repair = total["spared_retries"], total["spared_retry_cost_usd"], -total["repairable_lost_chains"]
-    rows = [row("Repair before retrying", *repair, "repairable")]
+    spared = total["spared_retries"], total["spared_retry_cost_usd"], total["unpriced_spared_retries"]
+    urls = (lens.url("samples", show=show) for show in ("spared_retries", "repairable_lost_chains"))
+    rows = [_policy("Repair before retrying", Cap(0, *spared, -total["repairable_lost_chains"]), *urls)]
     for cap in caps:
-        title = (
-            f"At most {wording.counted(cap.retries_allowed, 'retry', 'retries')}"
-            if cap.retries_allowed
-            else "No retries"
-        )
-        rows.append(row(title, cap.retries_saved, cap.saved_usd, cap.more_lost_chains, "retries"))
+        allowed = cap.retries_allowed
+        title = f"At most {wording.counted(allowed, 'retry', 'retries')}" if allowed else "No retries"
+        urls = (lens.url("samples", show=show, facet=f"Past try:{allowed + 1}") for show in ("retries", "rescues"))
+        rows.append(_policy(title, cap, *urls))
     columns = [
         Column("retries_saved", "Retries saved", wide=True),
-        Column("saved_usd", "Money saved"),
+        Column("saved_usd", "Retry spend saved"),
         Column("lost_chains", "Lost chains", "How the number of operations with no usable reply would change."),
     ]
     return Table("policies", [label_column("policy"), *columns], rows)

@@ -21,7 +21,8 @@ from ingest.kinds import Kind
 from ingest.models import Group
 
 PAGE = 50
-SELECTING = ("show", "group", "tool", "kept", "q")
+_MOST_FACETS = 5
+SELECTING = ("show", "group", "tool", "kept", "q", "facet")
 _USUAL = (
     "failures",
     "attempts",
@@ -56,13 +57,13 @@ def selection_of(request: ProjectRequest, lens: Lens, group: Group | None) -> Se
     tool = asked.get("tool") or None
     if tool and show in list(Kind) and not group:
         group_ids, tool = groups.matching(lens.scope, kind=show, tool=tool), None
-    return Selection(lens.scope, [show], group_ids, tool, "kept" in asked)
+    return Selection(lens.scope, [show], group_ids, tool, "kept" in asked, facets=asked.getlist("facet")[:_MOST_FACETS])
 
 
 def count_of(selection: Selection) -> int | None:
     """From the rollups, where they can tell."""
     [show] = selection.measures
-    if selection.lookups or selection.tool or selection.kept_only or MEASURES[show].sums != "count":
+    if selection.lookups or selection.tool or selection.kept_only or selection.facets or MEASURES[show].sums != "count":
         return None
     if selection.group_ids is None:
         return query.total(selection.scope, [show])[show]
@@ -72,7 +73,7 @@ def count_of(selection: Selection) -> int | None:
 
 
 def carried(request: ProjectRequest) -> dict[str, Any]:
-    return {name: request.GET[name] for name in SELECTING if request.GET.get(name)}
+    return {name: request.GET.getlist(name) for name in SELECTING if request.GET.get(name)}
 
 
 @member_page
@@ -112,9 +113,10 @@ def sample_list(request: ProjectRequest) -> HttpResponse:
 
 def _chips(request: ProjectRequest, group: Group | None) -> list[tuple[str, str]]:
     labels = {
-        "group": f"{failures.title(group)} {failures.place(group)}" if group else "An unknown group",
+        "group": failures.name(group) if group else "An unknown group",
         "tool": f"Tool {request.GET.get('tool')}",
         "kept": "Bodies kept",
+        "facet": ", ".join(facet.replace(":", " ", 1) for facet in request.GET.getlist("facet")),
     }
     return [
         (label, changed_url(request, cursor=None, **{name: None}))

@@ -22,8 +22,8 @@ _TROUBLE = 0.05
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r]")
 # For these, the samples worth opening are not the ones counted.
 _SAMPLES_OF = {
-    "first_try_rate": "failures",
-    "parallel_success_rate": "parallel_attempts",
+    "first_try_rate": "missed_first_tries",
+    "parallel_success_rate": "parallel_failures",
     "tool_call_rate": "no_calls",
     "pass_rate": "graded",
     "cost_per_success_usd": "attempts",
@@ -39,6 +39,8 @@ class Cell:
     href: str = ""
     style: str = ""
     colour: int | None = None
+    # Stands in for columns that a phone leaves out.
+    phone_detail: str = ""
     badge: tuple[str, str] | None = None
     # Safe HTML, shown instead of the text.
     picture: str = ""
@@ -113,6 +115,8 @@ def metric_cell(lens: Lens, name: str, row: Figures, **labels: Any) -> Cell:
         return Cell(None, "unpriced" if unknown else wording.NOTHING, style="muted")
     if metric.unit == "usd":
         cell = money_cell(value, unpriced, href)
+        if metric.over and row[metric.over] < THIN:
+            cell.style = "thin"
         if row.get("estimated") and not cell.detail:
             cell.detail = "estimated"
         return cell

@@ -31,7 +31,7 @@ _DEFINITION = Column(
 
 def _use_cells(lens: Lens, row: Figures, tool: str, **labels: str) -> list[Cell]:
     calls = count_cell(row["called"], lens.url("samples", tool=tool, show="attempts", **labels))
-    calls.detail = f"{row['offered']:,} offers"
+    calls.detail = wording.counted(row["offered"], "offer")
     return [calls, rate_cell(row["failed"], row["called"], lens.url("samples", tool=tool, **labels))]
 
 

@@ -1,4 +1,4 @@
-from django.urls import include, path
+from django.urls import URLPattern, URLResolver, include, path
 
 from dashboard.pages import (
     check,
@@ -21,7 +21,7 @@ from dashboard.pages import (
     upload,
 )
 
-_of_a_project = [
+_of_a_project: list[URLPattern | URLResolver] = [
     path("", overview.overview, name="overview"),
     path("failures", failures.failure_list, name="failures"),
     path("failures/common", factors.factors_page, name="factors"),

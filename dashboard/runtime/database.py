@@ -1,7 +1,5 @@
 """Gets a command to the point where Django is set up on a database with the right schema."""
 
-import fcntl
-import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
@@ -14,7 +12,7 @@ from pgmq import install_pgmq_from_sql
 
 from dashboard.config import environment
 from dashboard.config.environment import SetupError
-from dashboard.runtime.postgres import EmbeddedPostgres, try_lock, wait_until
+from dashboard.runtime.locating import located
 
 _OLDEST_POSTGRES = 15
 
@@ -24,17 +22,9 @@ def first_line(error: Exception) -> str:
 
 
 @contextmanager
-def reach(*, alone: bool = False, lasting: bool = False) -> Iterator[EmbeddedPostgres | None]:
-    """Sets Django up on the outside database, else the embedded one, which runs for this block if no one else runs it.
-
-    Yields the embedded server if it was started here. With `alone`, the data folder must not be in use. A `lasting`
-    command runs until it is stopped.
-    """
-    environment.validate()
-    os.environ["TOOLVITALS_SECRET_KEY"] = environment.secret_key()
-    with ExitStack() as stack:
-        started = None if environment.database_url() else stack.enter_context(_embedded(alone, lasting))
-        os.environ["DJANGO_SETTINGS_MODULE"] = "dashboard.config.settings"
+def reach(*, alone: bool = False, lasting: bool = False) -> Iterator[None]:
+    """Sets Django up on the database that `located` finds."""
+    with located(alone=alone, lasting=lasting), ExitStack() as stack:
         django.setup()
         try:
             connection.ensure_connection()
@@ -48,33 +38,9 @@ def reach(*, alone: bool = False, lasting: bool = False) -> Iterator[EmbeddedPos
         if connection.connection.info.parameter_status("server_encoding") != "UTF8":
             raise SetupError("The database is not in UTF-8. Make one with `createdb -E UTF8 -T template0`.")
         try:
-            yield started
+            yield
         except OperationalError as error:
             raise SetupError(f"The database failed ({first_line(error)}). Run the command again.") from error
-
-
-@contextmanager
-def _embedded(alone: bool, lasting: bool) -> Iterator[EmbeddedPostgres | None]:
-    postgres = EmbeddedPostgres()
-    with (postgres.folder / "lock").open("w") as owner, (postgres.folder / "guests.lock").open("w") as guests:
-        if not lasting:
-            fcntl.flock(guests, fcntl.LOCK_SH)
-        found = wait_until(lambda: try_lock(owner) or (not alone and postgres.is_ready()), 0 if alone else 60)
-        owned = try_lock(owner)
-        if not (found or owned):
-            raise SetupError(
-                f"Another Toolvitals is using {postgres.folder}. Stop it, or set TOOLVITALS_DATA_DIR to another folder."
-            )
-        try:
-            if owned:
-                postgres.start()
-            os.environ["TOOLVITALS_DATABASE_URL"] = postgres.url
-            yield postgres if owned else None
-            if owned and not lasting:
-                # Another short command, such as a second import, may still be using our Postgres.
-                fcntl.flock(guests, fcntl.LOCK_EX)
-        finally:
-            postgres.stop()
 
 
 @contextmanager
@@ -86,14 +52,14 @@ def ready() -> Iterator[None]:
 
 
 @contextmanager
-def for_service(*, alone: bool = False) -> Iterator[EmbeddedPostgres | None]:
+def for_service() -> Iterator[None]:
     """As `ready`, for a part of the running product."""
-    with reach(alone=alone, lasting=True) as started:
+    with reach(lasting=True):
         from dashboard.accounts import secret_key
 
         migrate()
         secret_key.check()
-        yield started
+        yield
 
 
 def migrate() -> None:

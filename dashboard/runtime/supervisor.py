@@ -19,6 +19,11 @@ _SUPERVISED = "TOOLVITALS_SUPERVISED"
 _SECONDS_BETWEEN_STARTS = 2
 
 
+def command(*words: str) -> list[str]:
+    # -P keeps a dashboard.py in the user's folder from shadowing our package.
+    return [sys.executable, "-P", "-m", "dashboard.cli", *words]
+
+
 class Part:
     """A `toolvitals` command, in a process group of its own."""
 
@@ -27,14 +32,14 @@ class Part:
         self.start()
 
     def start(self) -> None:
-        # -P keeps a dashboard.py in the user's folder from shadowing our package.
-        command = [sys.executable, "-P", "-m", "dashboard.cli", *self.words]
         environment = os.environ | {_SUPERVISED: "1"}
-        self.process = subprocess.Popen(command, env=environment, stdin=subprocess.PIPE, start_new_session=True)
+        self.process = subprocess.Popen(
+            command(*self.words), env=environment, stdin=subprocess.PIPE, start_new_session=True
+        )
         self.started = time.monotonic()
 
     def revive(self) -> None:
-        if self.once or self.process.poll() is None or time.monotonic() - self.started < _SECONDS_BETWEEN_STARTS:
+        if self.process.poll() is None or self.once or time.monotonic() - self.started < _SECONDS_BETWEEN_STARTS:
             return
         logger.warning("%s ended with status %s; starting it again", self.words[0], self.process.returncode)
         self.kill()

@@ -71,7 +71,10 @@ def needs_review(arguments: Any, policy: Policy) -> Finding | None:
         if key == "needs_human_review" and value is True:
             cause, message = "asked_for_review", "the model asked for a human review"
         elif key.lower().endswith("confidence") and type(value) in (int, float) and value < policy.confidence_floor:
-            cause, message = "low_confidence", f"{render(value)} is under the floor of {policy.confidence_floor:g}"
+            cause, message = (
+                "low_confidence",
+                f"confidence {render(value)} is under the floor of {policy.confidence_floor:g}",
+            )
         else:
             continue
         location = ("_metadata", key)

@@ -127,6 +127,7 @@ class Migration(migrations.Migration):
                 ("environment", models.TextField()),
                 ("release", models.TextField()),
                 ("region", models.TextField()),
+                ("undated", models.BooleanField(db_default=False)),
                 (
                     "project",
                     models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, to="ingest.project"),

@@ -16,7 +16,8 @@ _REPLACE = f"""(project_id, id) DO UPDATE SET {", ".join(f"{name} = excluded.{na
     WHERE excluded.detail > coalesce(attempt.detail, 0)"""
 _DROP_OUTDATED_BODIES = f""", outdated AS (
     DELETE FROM body WHERE ctid = ANY(ARRAY(
-        SELECT old.ctid FROM stored, LATERAL (SELECT ctid FROM body WHERE {sql.IN_PROJECT} AND id = stored.id LIMIT 1) old
+        SELECT old.ctid FROM stored,
+        LATERAL (SELECT ctid FROM body WHERE {sql.IN_PROJECT} AND id = stored.id LIMIT 1) old
         WHERE NOT is_new AND stored.id <> ALL(%(ids)b::text[])
     ))
 )"""

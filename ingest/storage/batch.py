@@ -8,13 +8,13 @@ from ingest.storage import attempts, bodies, names
 
 
 class Batch:
-    """Keeps only each record's row and packed body. Letting the decoded record go at once keeps the CPU's cache warm."""
+    """Keeps only each record's row and packed body. Letting the record go at once keeps the CPU's cache warm."""
 
     def __init__(self, profile: Profile) -> None:
         self.profile = profile
         self.attempts: dict[str, Attempt] = {}
         self.bodies: dict[str, bodies.Body] = {}
-        self.series: dict[int, SeriesKey] = {}
+        self.series: dict[int, tuple[SeriesKey, bool]] = {}
         self.groups: dict[int, GroupKey] = {}
         self.new_toolsets: dict[int, Assessment] = {}
         # A body leaves its tools out only if their toolset finds room, so these wait for that.
@@ -28,7 +28,7 @@ class Batch:
             self.bodies.pop(attempt.id, None)
             self.unpacked.pop(attempt.id, None)
         self.attempts[attempt.id] = attempt
-        self.series[attempt.series_id] = item.series
+        self.series[attempt.series_id] = item.series, item.undated
         if item.groups:
             self.groups |= item.groups
         if attempt.toolset_id and not names.has_toolset(attempt.toolset_id):

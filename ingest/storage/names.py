@@ -70,10 +70,14 @@ _tools = Registry(Tool, "NEW_TOOLS_PER_DAY")
 _toolsets = Registry(Toolset, "NEW_TOOLSETS_PER_DAY")
 
 
-def register_series(project_id: int, series: Mapping[int, SeriesKey], attempts: Sequence[Attempt]) -> None:
-    if crowded := _series.admit(project_id, series, SeriesKey._asdict):
+def _series_fields(series: tuple[SeriesKey, bool]) -> dict[str, Any]:
+    return series[0]._asdict() | {"undated": series[1]}
+
+
+def register_series(project_id: int, series: Mapping[int, tuple[SeriesKey, bool]], attempts: Sequence[Attempt]) -> None:
+    if crowded := _series.admit(project_id, series, _series_fields):
         other = name_id(project_id, *_OTHER_SERIES)
-        _series.admit(project_id, {other: _OTHER_SERIES}, SeriesKey._asdict, always=True)
+        _series.admit(project_id, {other: (_OTHER_SERIES, False)}, _series_fields, always=True)
         for attempt in attempts:
             if attempt.series_id in crowded:
                 attempt.series_id = other

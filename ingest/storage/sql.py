@@ -11,6 +11,8 @@ Params = Mapping[str, Any] | None
 # For the big tables. Shown a project that its statistics do not know yet, Postgres expects it to be empty and will
 # scan all of it for each lookup. The subquery hides which project it is.
 IN_PROJECT = "project_id = (SELECT %(project)s::int8)"
+# For a query that must use some other index than those that begin with the project.
+IN_PROJECT_UNINDEXED = "project_id + 0 = %(project)s"
 
 
 def rows(query: str, params: Params = None) -> list[tuple[Any, ...]]:

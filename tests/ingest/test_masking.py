@@ -27,6 +27,11 @@ SECRETS = [
     "078-05-1120",
     "11010519491231002X",
     "QQ 12 34 56 C",
+    "josé@münchen.example",
+    "buyer%40example.com",
+    "8613812345678",
+    "npm_" + "A1b2C3d4E5f6G7h8I9j0K1l2",
+    "SG." + "A1b2C3d4E5f6G7h8I9j0K1.l2M3n4O5p6Q7r8",
 ]
 SURROUNDINGS = ["{}", "Use {} now.", "请联系{}谢谢", "line\n{}\nline", '"{}",', "号码：{}。", "({})"]
 
@@ -38,6 +43,7 @@ def test_a_secret_is_hidden_wherever_it_stands(secret, surrounding, encode):
     text = encode(surrounding.format(secret))
     masked = Masker().text(text)
     assert secret[-6:] not in masked
+    assert secret[:3] not in masked
     assert len(masked) == len(text)
 
 
@@ -48,6 +54,20 @@ def test_a_secret_is_hidden_wherever_it_stands(secret, surrounding, encode):
         ('{"api_key": "plain words"}', "plain words"),
         (json.dumps('{"password": "hunter22"}'), "hunter22"),
         ("postgres://app:s3cretpw@db.internal/shop", "s3cretpw"),
+        ("Server=db;Password=Sup3r$ecret;", "ecret"),
+        ("""{"password":"it's-me-1234"}""", "me-1234"),
+        ("password: Tr0ub4dor&3", "&3"),
+        ("DB_PASS=P@ssw0rd!123", "w0rd"),
+        ("postgres://app:p@ssword@db/shop", "ssword"),
+        ('{"bot_token": "abc:def"}', "abc:def"),
+        ('{"authorization":"Token abcdef"}', "abcdef"),
+        ("Authorization: Token 9944b09199c62", "9944b"),
+        ("Cookie: theme=dark; sessionid=abc123", "abc123"),
+        ("https://maps.example/?q=1&key=abcdef123", "abcdef123"),
+        ("密码：abc12345", "abc12345"),
+        ("https://hooks.slack.com/" + "services/T0/B0/A1b2C3d4E5f6G7h8I9j0", "A1b2"),
+        ('{"social_security_number":"123456789"}', "123456789"),
+        ('{"phones":["4155550131","4155550132"]}', "4155550132"),
         ("my phone is 4155550132", "4155550132"),
         ("-----BEGIN RSA PRIVATE" + " KEY-----\nMIIEow\nIBAAKC\n-----END", "IBAAKC"),
     ],
@@ -66,6 +86,11 @@ def test_a_label_gives_a_secret_away(text, secret):
         "gpt-4o-2024-08-06 on 192.168.100.200",
         "the bearer of bad news, a task-management-application-suite",
         "@mention and lodash@4.17.21",
+        "Tell me about 2024-05-01, headphones 12345678, Tel Aviv 2024-05-01, phone: 2024-05-01",
+        "tv_show_recommendations_v2 hf_hub_download_model_v2 pk_customer_orders_2024",
+        '{"amount": 15000000000, "max_tokens": 100000, "secret": false, "token": {"type": "string"}}',
+        "logo@2x.png",
+        "Forgot your password: please reset it",
         "48.8566140, 2.3522219",
     ],
 )
@@ -76,7 +101,7 @@ def test_look_alikes_are_left_alone(text):
 def test_masked_arguments_are_still_json_of_the_same_shape():
     arguments = {"card": 4111111111111111, "note": "see\nbuyer@example.com", "to": ["号13812345678"]}
     masked = json.loads(Masker().text(json.dumps(arguments)))
-    assert masked == {"card": 9999999999999999, "note": "see\n" + "*" * 17, "to": ["号" + "*" * 11]}
+    assert masked == {"card": 9999999999999999, "note": "see\nxxxxx@xxxxxxx.xxx", "to": ["号99999999999"]}
 
 
 def test_parsed_values_are_masked_by_content_by_key_and_in_keys():
@@ -87,7 +112,13 @@ def test_parsed_values_are_masked_by_content_by_key_and_in_keys():
         "a@example.com": 1,
         "n": 1234567,
     }
-    expected = {"card": 9999999999999999, "phone": "*" * 8, "headers": {"X-Api-Key": "****"}, "*" * 13: 1, "n": 1234567}
+    expected = {
+        "card": 9999999999999999,
+        "phone": "999 9999",
+        "headers": {"X-Api-Key": "****"},
+        "x@xxxxxxx.xxx": 1,
+        "n": 1234567,
+    }
     assert Masker().value(value) == expected
 
 

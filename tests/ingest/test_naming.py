@@ -18,8 +18,15 @@ FAMILIES = {
     "gemini-2.0-flash": ["models/gemini-2.0-flash", "gemini-2.0-flash-001", "google/gemini-2.0-flash"],
     "gpt-oss-120b": ["openai.gpt-oss-120b-1:0", "openai/gpt-oss-120b"],
     "mistral-large": ["mistral-large-2411", "mistral-large-latest"],
+    "deepseek-r1": ["us.deepseek.r1-v1:0", "deepseek/deepseek-r1"],
+    "claude-opus-4-6": ["anthropic.claude-opus-4-6-v1", "anthropic:claude-opus-4-6"],
+    "doubao-seed-1-6": ["doubao-seed-1-6-250615"],
+    "mistral": ["mistral:latest"],
     "nova-lite": ["us.amazon.nova-lite-v1:0"],
-    **{name: [name] for name in ("llama3-8b-8192", "qwen3:4b", "deepseek-v3", "gpt-4.1", "claude-sonnet-4-5", "o1")},
+    **{
+        name: [name]
+        for name in ("llama3-8b-8192", "qwen3:4b", "mistral:7b", "deepseek-v3", "gpt-4.1", "claude-sonnet-4-5", "o1")
+    },
 }
 
 

@@ -18,8 +18,6 @@ from dashboard.alerts.readings import FRESH, Clock, Figure, Reading, restored
 from dashboard.metrics import jobs, query
 from dashboard.metrics.models import JobRun
 from dashboard.pages.lens import page_url
-from ingest.judge.catalogue import CATALOGUE
-from ingest.kinds import Kind
 
 _PAGE = 25
 _EVALUATION_JOB = "dashboard.alerts.evaluation.run"
@@ -83,7 +81,8 @@ def detail(request: ProjectRequest, incident: int) -> HttpResponse:
         "culprits": [
             (one, phrasing.failure(one), page_url(project, "group", one.group_id, **period)) for one in found.culprits
         ],
-        "advice": CATALOGUE[Kind(found.culprits[0].kind)].advice if found.culprits else "",
+        "advice": phrasing.advice(shown.kind, reading, found),
+        "lost_url": page_url(project, "samples", show="failed_cost_usd", **period),
         "links": links.explaining(shown, reading, found, end),
         "condition": phrasing.condition(shown.rule) if shown.rule else "",
         "no_data": watched and not query.total(scope.during(Clock(now).minute - FRESH, end), [])["attempts"],

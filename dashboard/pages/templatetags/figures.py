@@ -14,6 +14,7 @@ from django.utils import timezone
 
 from dashboard.metrics import wording
 from dashboard.metrics.definitions import METRICS
+from dashboard.metrics.scope import Scope
 from dashboard.pages.lens import page_url
 from ingest.judge.catalogue import CATALOGUE
 from ingest.kinds import WARNINGS, Kind
@@ -36,6 +37,11 @@ def visible(text: Any) -> str:
 @register.filter
 def moment(at: datetime | None) -> str:
     return wording.moment(at, timezone.now(), timezone.get_current_timezone())
+
+
+@register.filter
+def period(scope: Scope) -> str:
+    return wording.period(scope.start, scope.end, timezone.now(), scope.project.zone)
 
 
 @register.filter
@@ -64,7 +70,7 @@ def lookup(mapping: Any, key: Any) -> Any:
 
 
 @register.simple_tag(takes_context=True)
-def link(context: Any, page: str, *args: Any, **params: Any) -> str:
+def link(context: Any, page: str, /, *args: Any, **params: Any) -> str:
     """A link to a page of this project that keeps the period and filters, where the page has any."""
     if lens := context.get("lens"):
         return lens.url(page, *args, **params)
@@ -72,7 +78,7 @@ def link(context: Any, page: str, *args: Any, **params: Any) -> str:
 
 
 @register.simple_tag(takes_context=True)
-def page(context: Any, name: str, *args: Any, **params: Any) -> str:
+def page(context: Any, name: str, /, *args: Any, **params: Any) -> str:
     """A link to a page of this project, with nothing carried over."""
     return page_url(context["request"].project, name, *args, **params)
 

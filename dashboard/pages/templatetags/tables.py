@@ -27,6 +27,8 @@ def _cell(cell: Cell, column: Column, is_first: bool) -> str:
         content += f' <span class="badge {cell.badge[1]}">{escape(cell.badge[0])}</span>'
     if cell.detail:
         content += f"<small>{escape(visible(cell.detail))}</small>"
+    if cell.phone_detail:
+        content += f'<small class="phone">{escape(visible(cell.phone_detail))}</small>'
     tag, scope = ("th", ' scope="row"') if is_first else ("td", "")
     return f'<{tag}{scope} class="{_classes(column)} {cell.style}">{content}</{tag}>'
 

@@ -1,11 +1,14 @@
 from datetime import timedelta
 
 import pytest
+from django.utils import timezone
 
 from dashboard.alerts import evaluation, evaluator, incidents
 from dashboard.alerts.models import Incident
+from ingest import pipeline
+from ingest.sources.native import to_record
 from tests.dashboard.alerts.timeline import PARSE_RULE, prose
-from tests.records import STRING, error
+from tests.records import BROKEN, STRING, chat, error
 
 
 @pytest.mark.parametrize(
@@ -175,3 +178,14 @@ def test_rules_share_their_queries_and_an_idle_project_has_none(timeline, django
         evaluation.run(timeline.now)
     with django_assert_max_num_queries(2):
         evaluation.run(timeline.now + timedelta(hours=1))
+
+
+def test_an_imported_log_without_times_pages_no_one_though_the_same_live_traffic_does(timeline):
+    timeline.channel()
+    for live in (False, True):
+        records = [to_record(chat(f"{live}-{n}", BROKEN)) for n in range(100)]
+        pipeline.ingest(timeline.project, records, "test", live=live)
+        timeline.now = timezone.now()
+        timeline.look(3)
+        timeline.look(6)
+        assert timeline.project.incidents.exists() == live

@@ -145,6 +145,13 @@ def test_an_export_reads_back_to_the_same_figures(api, client):
     assert json.loads(lines.splitlines()[0])["id"] == "4"
 
 
+def test_an_export_keeps_the_tokens_and_cost_of_attempts_without_bodies(api, client):
+    api.send([chat(f"{n}") for n in range(10)])
+    copy = Api(client, Project.named("Copy"))
+    copy.post("/api/v1/attempts", b"".join(api.get("/api/v1/export").streaming_content))
+    assert [copy.total()[name] for name in ("input_tokens", "cost_usd", "failures")] == [1000, 0.0045, 0]
+
+
 def test_prometheus_gets_the_rates_with_labels_escaped_and_our_own_health(api):
     awkward = 'v"1\n}'
     api.send([chat("1", BROKEN, served=awkward), chat("2", served=awkward), 7])

@@ -31,7 +31,7 @@ def test_the_demo_tells_its_stories(project, client):
     ):
         assert story in said
     found = {factor["name"]: factor["worst"]["name"] for factor in read("factors")["factors"]}
-    assert (found["Strict mode"], found["Context length in tokens"]) == ("off", "8,000 to 31,999")
+    assert (found["Strict mode"], found["Context length"]) == ("off", "8,000 to 31,999")
     assert "Temperature" not in found
     assert [row["tool"] for row in read("tools")["items"] if row["unused"]] == ["search_manuals"]
 
@@ -96,7 +96,7 @@ def test_retries_are_split_by_what_they_achieved_and_what_other_policies_would_d
         ("malformed_json", 2, 1, 1),
         ("wrong_type", 2, 1, 0),
     ]
-    assert [tuple(cap.values()) for cap in answer["caps"]] == [(0, 6, 6, 2), (1, 2, 2, 1)]
+    assert [tuple(cap.values()) for cap in answer["caps"]] == [(0, 6, 6, 0, 2), (1, 2, 2, 0, 1)]
 
 
 def test_a_group_gives_its_commonest_values_and_advice_from_its_own_data(api):

@@ -78,8 +78,8 @@ def plans(seed, operations, start, seconds):
                 ("ok", "ok", "empty", "broken", "string", "error", "error", "unchecked")[: 7 + (number > 1)]
             )
             plan = Plan(
-                f"{operation}-{number}", at, result, chance.choice(("acme", "zeta")), chance.choice((None, 1, 2, 3, 5, 8)),
-                chance.randrange(4) * 500, prompt, origin=origin, session=session,
+                f"{operation}-{number}", at, result, chance.choice(("acme", "zeta")),
+                chance.choice((None, 1, 2, 3, 5, 8)), chance.randrange(4) * 500, prompt, origin=origin, session=session,
                 accepted=chance.random() < 0.05, correct=chance.choice((None, True, False)),
             )  # fmt: skip
             if style in ("named", "numbered"):

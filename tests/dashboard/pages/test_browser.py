@@ -88,7 +88,7 @@ def test_each_answer_is_within_three_clicks_of_the_overview(page, question):
 
 def test_a_point_on_a_chart_opens_its_samples_and_keys_step_through_them(page):
     page.goto(DEMO)
-    chart = page.locator(".chart").nth(1)
+    chart = page.locator(".chart").nth(2)
     chart.scroll_into_view_if_needed()
     point = chart.locator(".trace").last.locator(".point").nth(5).bounding_box()
     page.mouse.move(point["x"], point["y"])
@@ -116,7 +116,7 @@ def test_the_overview_refreshes_itself_and_keeps_filters_in_its_address(site, pa
     page.get_by_role("button", name="Apply").click()
     page.wait_for_url(re.compile(r"\?range=24h&region=eu$"))
     client.send(chat("3", BROKEN, region="eu"))
-    expect(page.locator(".tile").first).to_contain_text("1 of 2")
+    expect(page.locator(".tile").nth(1)).to_contain_text("1 of 2")
     expect(page.locator(".chart .main-svg").first).to_be_visible()
 
 

@@ -123,16 +123,40 @@ def test_charts_are_valid_plotly_with_gaps_for_no_traffic_and_marks_for_new_vers
     fill(api, 2)
     figures = [go.Figure(figure) for figure in figures_in(get(viewer, "", range="6h"))]
     assert len(figures) == 4
-    assert [sorted(set(trace.y), key=str) for trace in figures[1].data] == [[0.2, None]] * 2
-    assert [note.text for note in figures[1].layout.annotations] == ["gpt-4o-v1"]
+    assert [sorted(set(trace.y), key=str) for trace in figures[2].data] == [[0.2, None]] * 2
+    assert [note.text for note in figures[2].layout.annotations] == ["gpt-4o-v1"]
 
 
-def test_every_figure_on_the_overview_links_to_exactly_its_samples(api, viewer):
+@pytest.mark.parametrize(
+    ("page", "figure"),
+    [
+        ("", r"(\d+) of"),
+        ("tools", r"(\d+) of"),
+        ("retries", r"\d+ of (\d+)"),
+        ("failures/common", r"(\d+) failing"),
+    ],
+)
+def test_a_rate_links_to_exactly_its_samples(api, viewer, page, figure):
     fill(api, 2)
-    links = re.findall(r'<a href="([^"]*samples\?[^"]*)">[\d.]+%</a><small>(\d+) of', get(viewer, "").text)
-    assert len(links) == 6
+    api.send([chat(f"tagged-{n}", BROKEN if n < 40 else GOOD, tags={"plan": f"a:{n < 45}"}) for n in range(150)])
+    rollups.catch_up()
+    links = re.findall(rf'<a href="([^"]*samples\?[^"]*)">[\d.]+%</a><small>{figure}', get(viewer, page).text)
+    assert links
     for link, count in links:
         assert len(viewer.get(html.unescape(link)).context["rows"]) == int(count)
+
+
+def test_the_prices_page_offers_to_price_what_is_unpriced(api, admin):
+    api.send(chat("a", asked="acme 7b", served="acme 7b"))
+    rollups.catch_up()
+    assert "prices?name=acme+7b" in get(admin, "settings/prices").text
+
+
+def test_a_failure_is_listed_before_a_warning(api, viewer, project):
+    project.sensitive_tools = ["create_order"]
+    project.save()
+    api.send(chat("a", BROKEN))
+    assert [finding["kind"] for finding in api.read("attempts/a")["findings"]] == ["malformed_json", "sensitive_call"]
 
 
 def test_the_overview_says_when_the_jobs_have_stalled(api, viewer):

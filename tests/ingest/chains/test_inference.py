@@ -4,6 +4,8 @@ import time
 
 import pytest
 
+from ingest import pipeline
+from ingest.sources.native import to_record
 from tests.records import BROKEN, GOOD, STRING, chat, error
 
 T = time.time() - 9000
@@ -91,3 +93,10 @@ def test_a_lone_later_try_adds_cost_unless_a_client_made_the_earlier_ones(api):
     api.send([chat("app", attempt=2, cost_usd=1), chat("client", attempt=3, call_id="c", cost_usd=10)])
     total = api.total()
     assert (total["retries"], total["recovered_chains"], total["retry_cost_usd"]) == (2, 2, 1)
+
+
+@pytest.mark.parametrize(("model", "retries"), [("gpt-4o", 1), ("other-model", 0)])
+def test_undated_rows_of_a_log_are_linked_only_within_one_model(api, model, retries):
+    records = [chat("a", BROKEN, prompt=ASK), chat("b", prompt=ASK, asked=model)]
+    pipeline.ingest(api.project, map(to_record, records), "test", live=False)
+    assert api.total()["retries"] == retries

@@ -1,0 +1,43 @@
+"""Properties of an attempt that the rollups do not count, as SQL. Factors group by them and sample lists filter."""
+
+from itertools import pairwise
+
+from ingest import flags
+
+TAG = "Tag "
+
+
+def _bands(column: str, *starts: int) -> str:
+    names = [f"{low:,} to {high - 1:,}" if high - low > 1 else str(low) for low, high in pairwise(starts)]
+    listed = ", ".join(f"'{name}'" for name in (*names, f"{starts[-1]:,} or more"))
+    return f"(ARRAY[{listed}])[width_bucket({column}, ARRAY{list(starts)})]"
+
+
+def _switch(flag: int) -> str:
+    return f"CASE WHEN flags & {flag} <> 0 THEN 'on' ELSE 'off' END"
+
+
+FACTORS = {
+    "Context length": _bands("input_tokens", 0, 1_000, 2_000, 4_000, 8_000, 32_000, 128_000),
+    "Turns": _bands("turns", 1, 3, 6, 11, 31, 101),
+    "Tools offered": _bands("coalesce(tools_offered, 0)", 0, 1, 2, 6, 11, 21, 51),
+    "Strict mode": _switch(flags.STRICT),
+    "Streaming": _switch(flags.STREAMED),
+    "Temperature": "coalesce(round(temperature::numeric, 1)::text, 'default')",
+    "Fingerprint": "fingerprint",
+    "Hour of day": "to_char(at AT TIME ZONE %(zone)s, 'HH24:00')",
+}
+_TRY = "coalesce(position, number, 1)"
+_KINDS = " ".join(f"WHEN {bit} THEN '{kind}'" for kind, bit in flags.KIND.items())
+_FACETS = FACTORS | {"Try": f"{_TRY}::text", "After": f"CASE after_kind {_KINDS} ELSE 'none' END"}
+
+
+def test(facet: str, parameter: str) -> tuple[str, dict[str, str]]:
+    """SQL for a facet written name:value, and its parameters. One that cannot be read matches nothing."""
+    name, _, value = facet.partition(":")
+    if name.startswith(TAG):
+        pair = {parameter: facet.removeprefix(TAG)}
+        return f"EXISTS (SELECT FROM jsonb_each_text(tags) WHERE key || ':' || value = %({parameter})s)", pair
+    if name == "Past try" and value.isascii() and value.isdigit():
+        return f"{_TRY} > {value[:6]}", {}
+    return (f"{_FACETS[name]} = %({parameter})s", {parameter: value}) if name in _FACETS else ("false", {})

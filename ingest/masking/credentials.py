@@ -1,0 +1,45 @@
+"""Finds keys, tokens and passwords, by their form or by the label before them."""
+
+import re
+from collections.abc import Iterator
+
+_PREFIXES = "sk|rk|pk|tv|gsk|xai|hf|pplx|nvapi|csk|fw|r8|whsec|glpat|github_pat|gh[pousr]|xox[a-z]|npm|tvly"
+_KEY = re.compile(
+    # A long unbroken run tells a key from a snake_case name with the same start.
+    rf"\b(?:(?:{_PREFIXES})[-_](?=[\w-]{{0,60}}[A-Za-z0-9]{{16}})[\w-]+|sk-[\w-]{{20,}}|(?:AKIA|ASIA)[0-9A-Z]{{16}}"
+    r"|AIza[\w-]{30,}|ya29\.[\w.-]{20,}|SG\.[\w.-]{30,}|eyJ[\w-]{8,4000}\.[\w-]{8,}\.[\w-]*)"
+    r"|(?<=hooks\.slack\.com/services/)[\w/]+|(?<=-----BEGIN )[A-Z ]{0,20}PRIVATE KEY-----(?:[^-]|-(?!----))*",
+    re.A,
+)
+_WORD_BYTES = bytes(ord("w") if re.fullmatch(rb"[\w-]", bytes([byte])) else 0 for byte in range(256))
+_LONG_WORD = b"w" * 16
+_IN_URL = re.compile(r"://[^\s/:@]{0,100}:([^\s/\"]{1,200})@")
+
+_NAMES = (
+    r"(?:api|access|secret|private|account)[_ -]?key|secret|pass(?:word|wd|phrase)|(?<![a-z])pwd|_pass|token"
+    r"|authorization|cookie|密码"
+)
+_HINTS = ("key", "secret", "pass", "pwd", "token", "bearer", "authorization", "cookie", "密码")
+_LABELLED = re.compile(
+    rf"""(?:bearer|authorization:[ ]*[a-z]+)[ ]+((?=[a-z]*[^a-z\s"',.])[\w.~+/=-]{{6,}})
+      | cookie:[ ]*([^\s"=]+=[^"\n]+)
+      | [?&]key=([^\s"'&]{{6,}})
+      | (?:{_NAMES})["']{{0,2}}[ ]?[:=：]\s{{0,3}}(?:"{{1,2}}([^"\n]{{4,}})|'([^'\n]{{4,}})|(\d{{4,}})(?=[,}}\s]|$))
+      | (?:{_NAMES})[ ]?(?:=[ ]?|[:：][ ]*(?=[^\s"]*?[^a-z\s".,]))([^\s"';,{{\[][^\s";,]{{5,}})""",
+    re.I | re.X,
+)
+_FIELD = re.compile(rf"(?:{_NAMES})$", re.I)
+
+
+def is_field(name: str) -> bool:
+    return _FIELD.search(name) is not None
+
+
+def spans(text: str) -> Iterator[tuple[int, int]]:
+    # These tests are much quicker than the patterns, and most text fails them all.
+    if "PRIVATE KEY" in text or (_LONG_WORD in text.encode(errors="replace").translate(_WORD_BYTES)):
+        yield from (match.span() for match in _KEY.finditer(text))
+    if "://" in text:
+        yield from (match.span(1) for match in _IN_URL.finditer(text))
+    if any(map(text.lower().__contains__, _HINTS)):
+        yield from (match.span(match.lastindex or 0) for match in _LABELLED.finditer(text))
