@@ -31,7 +31,7 @@ _MAY_RETRY = f"""
         SELECT FROM attempt WHERE {_OURS} AND attempt.id <> changed.id
             AND attempt.prompt_key = ANY(ARRAY[changed.prompt_key, changed.feedback_key, changed.nudge_key])
             AND attempt.ended_at BETWEEN changed.at - %(window)s AND changed.at + %(slack)s
-            AND (attempt.followed_at IS NULL OR attempt.followed_at >= changed.at) LIMIT 1
+            AND coalesce(attempt.followed_at, 'infinity') >= changed.at LIMIT 1
     ) failed WHERE changed.prompt_key IS NOT NULL"""
 _MAY_BE_RETRIED = f"SELECT DISTINCT id FROM {_CHANGED} WHERE ended_at IS NOT NULL AND prompt_key IS NOT NULL"
 _ALREADY_LINKED = f"""
@@ -50,7 +50,7 @@ _OPEN_FAILURES = f"""
     LATERAL (
         SELECT * FROM attempt WHERE {_OURS} AND prompt_key = key
             AND ended_at BETWEEN first - %(window)s AND last + %(slack)s
-            AND (followed_at IS NULL OR followed_at >= first) OFFSET 0
+            AND coalesce(followed_at, 'infinity') >= first OFFSET 0
     ) attempt"""
 # Read by time. A failure's successors are the newest rows of live traffic, which is cheaper than three more indexes.
 _CONTINUING = f"""

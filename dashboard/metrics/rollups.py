@@ -18,7 +18,7 @@ from ingest.storage import sql
 
 CHANGES_PER_ROUND = 100_000
 _SECONDS_PER_RUN = 10
-_LONGEST_REST = 4
+_LONGEST_REST = 5
 
 _TAKE = "WITH gone AS (DELETE FROM change WHERE {} RETURNING *) INSERT INTO taken SELECT * FROM gone"
 _NOTE_SEEN = """
@@ -97,7 +97,7 @@ def run(now: datetime) -> None:
             return
     # Much of a round's cost is the same for few changes as for many, so under load fewer rounds leave more for ingest.
     if (took := time.monotonic() - started) > 0.3:
-        time.sleep(min(3 * took, _LONGEST_REST))
+        time.sleep(min(6 * took, _LONGEST_REST))
 
 
 def prune_minutes(now: datetime) -> None:

@@ -46,8 +46,8 @@ def _field_holds(name: str) -> tuple[bool, bool]:
 class Masker:
     def __init__(self, extra_patterns: Sequence[str] = ()) -> None:
         self._extra = [regex.compile(pattern) for pattern in extra_patterns]
-        # Keys, roles and the like recur in every record.
-        self._short = lru_cache(maxsize=8192)(self.text)
+        # Keys, roles and system prompts recur in every record.
+        self._short, self._long = lru_cache(8192)(self.text), lru_cache(128)(self.text)
 
     def text(self, text: str) -> str:
         pieces, done = [], 0
@@ -67,7 +67,8 @@ class Masker:
                 return _wholly(value)
             if is_personal and personal.has_long_number(value):
                 return _keeping_shape(value)
-            return self._short(value) if len(value) < 20 else self.text(value)
+            size = len(value)
+            return (self._short if size < 20 else self._long if 1_000 < size < 30_000 else self.text)(value)
         if depth > KEPT_DEPTH:
             return "[nested too deeply to keep]"
         if kind is dict:

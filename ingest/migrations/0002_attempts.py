@@ -46,7 +46,8 @@ CREATE TABLE attempt (
 ) WITH (autovacuum_vacuum_scale_factor = 0.05, autovacuum_analyze_scale_factor = 0.05);
 CREATE INDEX attempt_by_time ON attempt (project_id, at);
 CREATE INDEX attempt_with_findings ON attempt (project_id, at) WHERE group_ids IS NOT NULL;
-CREATE INDEX attempt_to_retry ON attempt (prompt_key, ended_at) WHERE ended_at IS NOT NULL AND prompt_key IS NOT NULL;
+CREATE INDEX attempt_to_retry ON attempt (prompt_key, ended_at, coalesce(followed_at, 'infinity'))
+    WHERE ended_at IS NOT NULL AND prompt_key IS NOT NULL;
 CREATE INDEX attempt_by_chain ON attempt (coalesce(chain_id, call_id), at)
     WHERE coalesce(chain_id, call_id) IS NOT NULL;
 CREATE INDEX attempt_by_root ON attempt (root) WHERE root IS NOT NULL;
