@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
-from functools import lru_cache
 from typing import NamedTuple
 
 import msgspec
@@ -18,6 +17,7 @@ from ingest.judge.links import link_keys
 from ingest.kinds import WARNINGS
 from ingest.limits import COST_USD_PER_ATTEMPT, ID_LENGTH, TOKENS_PER_ATTEMPT
 from ingest.masking import Masker
+from ingest.memo import memoised
 from ingest.naming import NO_REPLY, UNKNOWN, SeriesKey, family, name_id, provider_at, storable
 from ingest.record import Record
 from ingest.timestamps import epoch_seconds
@@ -25,6 +25,8 @@ from ingest.verdict import Policy, Verdict
 
 _OLDEST_CREATION_TIME = datetime(2020, 1, 1, tzinfo=UTC).timestamp()
 _DAY = 86_400
+# More than is kept, so that a secret across the cut is still recognised.
+_TAG_MASKED = 1_000
 _OUTCOME_FLAGS = {"ok": 0, "failed": flags.FAILED, "unchecked": flags.UNCHECKED}
 _REPAIR_FLAGS = {None: 0, "no": 0, "repaired": flags.REPAIRED, "coerced": flags.COERCED}
 _GRADE_FLAGS = {None: 0, False: flags.GRADED, True: flags.GRADED | flags.CORRECT}
@@ -75,7 +77,7 @@ def assess(record: Record, profile: Profile, arrival: float, budget: RepairBudge
     if undated:
         series_id = name_id(series_id, "undated")
     # An id made from the content keeps a resent record from counting twice.
-    name = _id(record.id) or xxhash.xxh3_128_hexdigest(to_json(record))
+    name = stored_id(record.id) or xxhash.xxh3_128_hexdigest(to_json(record))
     attempt = Attempt(name, datetime.fromtimestamp(at, UTC), series_id, bits, latency_ms=record.latency_ms)
     if flags.is_unusable(bits):
         # A record stamped on arrival has ended by then.
@@ -93,7 +95,7 @@ def assess(record: Record, profile: Profile, arrival: float, budget: RepairBudge
     return assessment
 
 
-def _id(value: str | int | None) -> str | None:
+def stored_id(value: str | int | None) -> str | None:
     # Long enough for the escapes, so that two ids never become one.
     return None if value is None or value == "" else storable(str(value), 2 * ID_LENGTH)
 
@@ -105,7 +107,7 @@ def _stated_time(record: Record, exchange: Exchange, arrival: float) -> float | 
     return created if created and _OLDEST_CREATION_TIME <= created <= arrival + _DAY else None
 
 
-@lru_cache(maxsize=16384)
+@memoised
 def _series(
     project_id: int, provider: str, requested: str, served: str, *labels: str | int | None
 ) -> tuple[SeriesKey, int]:
@@ -115,7 +117,7 @@ def _series(
     return key, name_id(project_id, *key)
 
 
-@lru_cache(maxsize=16384)
+@memoised
 def tool_id(project_id: int, name: str) -> int:
     return name_id(project_id, name)
 
@@ -185,27 +187,33 @@ def _add_facts(attempt: Attempt, record: Record, exchange: Exchange, profile: Pr
     if attempt.flags & flags.CALLED:
         names = {call.name for choice in exchange.choices for call in choice.calls}
         attempt.called_ids = [tool_id(profile.project_id, name) for name in names]
-    if session := _id(record.session_id):
+    if session := stored_id(record.session_id):
         attempt.session_id = profile.masker.identifier(session)
     if record.trace_id:
-        attempt.trace_id = _id(record.trace_id)
+        attempt.trace_id = stored_id(record.trace_id)
     if record.tags:
-        attempt.tags = dict(tag(profile.masker, *pair) for pair in record.tags.items() if pair[1] is not None)
+        attempt.tags = dict(
+            tag(profile.masker, *_as_text(name, value)) for name, value in record.tags.items() if value is not None
+        )
 
 
-@lru_cache(maxsize=16384, typed=True)
-def tag(masker: Masker, name: str, value: str | float) -> tuple[str, str]:
-    text = storable(value) if isinstance(value, str) else to_json(value).decode()
-    return masker.identifier(storable(name)), masker.identifier(text, name)
+def _as_text(name: str, value: str | float) -> tuple[str, str]:
+    return name, value if isinstance(value, str) else to_json(value).decode()
+
+
+@memoised
+def tag(masker: Masker, name: str, value: str) -> tuple[str, str]:
+    text = storable(value, _TAG_MASKED)
+    return masker.identifier(storable(name)), storable(masker.identifier(text, name))
 
 
 def _add_links(attempt: Attempt, record: Record, exchange: Exchange) -> None:
     attempt.number = record.attempt
-    attempt.chain_id = _id(record.chain_id)
+    attempt.chain_id = stored_id(record.chain_id)
     if attempt.chain_id:
         return
-    attempt.call_id = _id(record.call_id)
-    if origin := _id(record.origin):
+    attempt.call_id = stored_id(record.call_id)
+    if origin := stored_id(record.origin):
         attempt.origin_key = name_id(0, origin)
     keys = link_keys(exchange)
     attempt.prompt_key, attempt.feedback_key, attempt.nudge_key = keys.prompt, keys.feedback, keys.nudge
@@ -214,9 +222,9 @@ def _add_links(attempt: Attempt, record: Record, exchange: Exchange) -> None:
         attempt.reply_key = keys.reply
 
 
-@lru_cache(maxsize=16384)
-def _group(profile: Profile, *parts: str | None) -> tuple[int, GroupKey]:
-    key = GroupKey(*(storable(profile.masker.text(part or "")) for part in parts))
+@memoised
+def _group(profile: Profile, kind: str, tool: str | None, path: str | None, cause: str | None) -> tuple[int, GroupKey]:
+    key = GroupKey(kind, *(storable(profile.masker.text(part or "")) for part in (tool, path)), cause or "")
     return name_id(profile.project_id, *key), key
 
 

@@ -8,9 +8,8 @@ from datetime import UTC, datetime
 from django.db import connection
 
 from ingest import pipeline
-from ingest.limits import ID_LENGTH
+from ingest.assess import stored_id
 from ingest.models import Project
-from ingest.naming import storable
 from ingest.sources.files.logs import Entry, Problem
 from ingest.storage import lookup
 
@@ -53,7 +52,7 @@ def load(project: Project, entries: Iterable[Entry | Problem], on_problem: Calla
     writers = [ThreadPoolExecutor(1) for _ in range(_WRITERS)]
     try:
         for number, batch in enumerate(_batches(entries, report)):
-            ids = {storable(str(entry.record.id), 2 * ID_LENGTH) for entry in batch}
+            ids = {stored_id(entry.record.id) or "" for entry in batch}
             # Of two rows with one id the earlier is kept, whichever thread is quicker.
             while len(writing) == _WRITERS or any(not ids.isdisjoint(others) for others, _ in writing):
                 count(writing.pop(0)[1])

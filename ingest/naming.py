@@ -1,13 +1,13 @@
 """The provider, model and version under which an attempt is counted."""
 
 import re
-from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
 import xxhash
 
 from ingest.limits import LABEL_LENGTH
+from ingest.memo import memoised
 
 NO_REPLY = "(no reply)"
 OTHER = "(other)"
@@ -85,7 +85,7 @@ def name_id(project_id: int, *parts: str) -> int:
     return xxhash.xxh3_64_intdigest("\0".join(parts).encode(errors="backslashreplace"), project_id) >> 1
 
 
-@lru_cache(maxsize=4096)
+@memoised
 def family(name: str) -> str:
     """A model's name less its snapshot and any gateway, vendor or region prefix."""
     bare = _PREFIX.sub("", name)
@@ -97,7 +97,7 @@ def family(name: str) -> str:
     return _SNAPSHOT.sub("", bare) or bare
 
 
-@lru_cache(maxsize=4096)
+@memoised
 def provider_at(url: str) -> str:
     try:
         host = urlsplit(url if "//" in url else f"//{url}").hostname or ""

@@ -42,6 +42,8 @@ def ingest(project: Project, records: Iterable[Record | Rejection], source: str,
                     raise BadRecord(f"older than the project keeps: it takes none before {horizon:%Y-%m-%d %H:%M}Z")
             except BadRecord as error:
                 rejected.append(Rejection(index, str(error)))
+            except RecursionError:
+                rejected.append(Rejection(index, "nested too deeply"))
             else:
                 batch.add(item)
                 taken += 1

@@ -23,12 +23,12 @@ from ingest.judge.wording import path_of
 from ingest.kinds import Kind
 from ingest.models import Group, Tool
 from ingest.naming import DIMENSIONS, NO_REPLY
+from ingest.storage.bodies import CONVERSATION_FIELDS
 
 _NEARLY_ALL = 0.9
 _MINOR = 0.25
 _MOST_CULPRITS = 3
 _STEP = re.compile(r'\.[\w$@-]+|\[\*\]|\["(?:[^"\\]|\\.)*"\]')
-_CONVERSATION = ("messages", "input", "contents")
 
 
 class Culprit(msgspec.Struct, frozen=True):
@@ -79,7 +79,7 @@ def _place(scope: Scope, group: Group) -> str:
         return tool
     found = samples.find(samples.Selection(scope, group_ids=[group.pk], kept_only=True), 1)
     body = next((sample.body or {} for sample in evidence.describe(project, found, with_bodies=True)), {})
-    settings = [value for name, value in (body.get("request") or {}).items() if name not in _CONVERSATION]
+    settings = [value for name, value in (body.get("request") or {}).items() if name not in CONVERSATION_FIELDS]
     known = {"[*]", *(path_of([name])[1:] for name in _declared([settings, body.get("expect_json")]))}
     return (tool or "$") + "".join(step if step in known else ".*" for step in steps)
 

@@ -12,7 +12,8 @@ from dashboard.api import answers
 from dashboard.api.parameters import Attempts, Paging, Period
 from dashboard.metrics import evidence, exports, jobs, query, samples
 from dashboard.metrics.buckets import GRAINS
-from dashboard.metrics.definitions import PUBLIC_METRICS
+from dashboard.metrics.definitions import PUBLIC_METRICS, columns_for
+from dashboard.metrics.tables import TOTALS
 from ingest.api.attempts import json_response
 from ingest.api.attempts import router as ingest_router
 from ingest.api.auth import KeyAuth, KeyedRequest
@@ -21,7 +22,7 @@ from ingest.naming import DIMENSIONS
 
 router = Router(auth=KeyAuth("read"), tags=["Read"])
 
-MOST_ROWS = 50_000
+MOST_FIGURES = 2_000_000
 
 
 def _names(text: str, allowed: tuple[str, ...], parameter: str) -> list[str]:
@@ -52,8 +53,9 @@ def metrics(
     scope, by = period.scope(request.auth.project), _names(group_by, DIMENSIONS, "group_by")
     chosen = _names(metrics, PUBLIC_METRICS, "metrics") or PUBLIC_METRICS
     step = GRAINS[interval] if interval else None
-    if step and len(query.sums(query.TOTALS, scope, ["attempts"], by, step, most=MOST_ROWS + 1)) > MOST_ROWS:
-        raise HttpError(400, f"That is over {MOST_ROWS:,} rows. Ask for a shorter period or a longer interval.")
+    most = MOST_FIGURES // (len(chosen) + len(columns_for(chosen)) + 10)
+    if step and len(query.sums(TOTALS, scope, ["attempts"], by, step, most=most + 1)) > most:
+        raise HttpError(400, f"That is over {most:,} rows. Ask for fewer `metrics`, or a longer `interval`.")
     rows = query.figures(scope, chosen, by, step) if by or step else [query.total(scope, chosen)]
     for row in rows if step else ():
         row["timestamp"] = row.pop("bucket").astimezone(scope.project.zone)

@@ -67,10 +67,10 @@ def cover(
     grain, finer = grains[0], grains[1:]
     first = ceiling(max(start, minutes_from) if grain == "minute" else start, GRAINS[grain], zone)
     last = floor(end, GRAINS[grain], zone)
-    if first >= last:
+    if first > last:
         return cover(start, end, finer, zone, minutes_from, attempts_from)
     return [
         *cover(start, first, finer, zone, minutes_from, attempts_from),
-        Piece(grain, first, last),
+        *([Piece(grain, first, last)] if first < last else []),
         *cover(last, end, finer, zone, minutes_from, attempts_from),
     ]

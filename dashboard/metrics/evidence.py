@@ -1,19 +1,18 @@
 """An attempt with what a person needs to see of it: its series, its findings and, if kept, its bodies."""
 
-import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from ingest import flags
+from ingest.assess import stored_id
 from ingest.attempt import NANOS_PER_USD, Attempt
 from ingest.chains.inference import in_time
 from ingest.encoding import unpack
 from ingest.judge.catalogue import CATALOGUE
 from ingest.kinds import WARNINGS, Kind
-from ingest.limits import ID_LENGTH
 from ingest.models import Group, Project, Series, Toolset
-from ingest.naming import DIMENSIONS, NO_REPLY, storable
+from ingest.naming import DIMENSIONS, NO_REPLY
 from ingest.record import Json
 from ingest.storage import attempts, bodies, sql
 
@@ -117,7 +116,7 @@ class Sample:
 def describe(project: Project, found: Sequence[Attempt], *, with_bodies: bool = False) -> list[Sample]:
     series = Series.objects.in_bulk({attempt.series_id for attempt in found})
     kept = {
-        name: (json.loads(findings), data)
+        name: (unpack(findings), data)
         for name, findings, data in sql.rows(
             f"""SELECT id, findings, {"data" if with_bodies else "NULL"} FROM body
                 WHERE {sql.IN_PROJECT} AND id = ANY(%(ids)s::text[])""",
@@ -153,7 +152,7 @@ def _outline(group: Group) -> dict[str, Any]:
 def by_id(project: Project, name: str) -> Sample | None:
     found = attempts.load(
         f"SELECT * FROM attempt WHERE {sql.IN_PROJECT} AND id = %(id)s",
-        {"project": project.pk, "id": storable(name, 2 * ID_LENGTH)},
+        {"project": project.pk, "id": stored_id(name)},
     )
     return describe(project, found, with_bodies=True)[0] if found else None
 

@@ -8,7 +8,7 @@ _SHORTEST_MS = 10
 _RATIO = 1.09
 
 COLUMNS = tuple(f"bin_{n}" for n in range(BINS))
-BIN_SQL = f"least(floor(ln(greatest(latency_ms / {_SHORTEST_MS}, 1)) / {log(_RATIO)}), {BINS - 1})::int"
+BIN_SQL = f"least(floor(ln(greatest(latency_ms, {_SHORTEST_MS}) / {_SHORTEST_MS}) / {log(_RATIO)}), {BINS - 1})::int"
 
 
 def column_of(milliseconds: float) -> str:

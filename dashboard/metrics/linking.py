@@ -4,13 +4,13 @@ The outcome is what `ingest.chains` would give on all of the project's attempts 
 """
 
 from bisect import bisect_left
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from datetime import datetime
 from operator import attrgetter, itemgetter
 from typing import Any
 
-from ingest import flags
+from ingest import flags, limits
 from ingest.attempt import LINK_FIELDS, Attempt
 from ingest.chains import inference, roles
 from ingest.chains.inference import CLOCK_SLACK, RETRY_WINDOW, can_be_retried, prompts_continued
@@ -23,27 +23,30 @@ Window = tuple[datetime, datetime]
 _linked_state = attrgetter("flags", *LINK_FIELDS)
 _CHANGED = "(SELECT * FROM taken WHERE project_id = %(project)s AND sign > 0) changed"
 _OURS = f"attempt.{IN_PROJECT_UNINDEXED}"
-_BY_ID = f"""SELECT attempt.* FROM ({{ids}}) wanted,
+_BY_ID = f"""SELECT attempt.* FROM (SELECT DISTINCT id FROM ({{ids}}) listed) wanted,
             LATERAL (SELECT * FROM attempt WHERE {IN_PROJECT} AND id = wanted.id OFFSET 0) attempt"""
 
 _MAY_RETRY = f"""
-    SELECT DISTINCT id FROM {_CHANGED}, LATERAL (
+    SELECT id FROM {_CHANGED}, LATERAL (
         SELECT FROM attempt WHERE {_OURS} AND attempt.id <> changed.id
             AND attempt.prompt_key = ANY(ARRAY[changed.prompt_key, changed.feedback_key, changed.nudge_key])
             AND attempt.ended_at BETWEEN changed.at - %(window)s AND changed.at + %(slack)s
             AND coalesce(attempt.followed_at, 'infinity') >= changed.at LIMIT 1
     ) failed WHERE changed.prompt_key IS NOT NULL"""
-_MAY_BE_RETRIED = f"SELECT DISTINCT id FROM {_CHANGED} WHERE ended_at IS NOT NULL AND prompt_key IS NOT NULL"
+_MAY_BE_RETRIED = f"SELECT id FROM {_CHANGED} WHERE ended_at IS NOT NULL AND prompt_key IS NOT NULL"
 _ALREADY_LINKED = f"""
     SELECT attempt.* FROM (SELECT DISTINCT root FROM {_CHANGED} WHERE root IS NOT NULL) roots,
     LATERAL (SELECT * FROM attempt WHERE {_OURS} AND root = roots.root OFFSET 0) attempt"""
 _SHARING_A_NAME = f"""
-    SELECT unnest(ids) AS id FROM (
-        SELECT coalesce(chain_id, call_id) AS name, min(at) AS first, max(at) AS last FROM {_CHANGED}
+    SELECT unnest(new || ids) AS id FROM (
+        SELECT coalesce(chain_id, call_id) AS name, min(at) AS first, max(at) AS last, array_agg(id) AS new
+        FROM {_CHANGED}
         WHERE coalesce(chain_id, call_id) IS NOT NULL GROUP BY 1
     ) named, LATERAL (
-        SELECT array_agg(id) AS ids FROM attempt WHERE {_OURS} AND coalesce(chain_id, call_id) = named.name
-            AND at BETWEEN first - %(gap)s AND last + %(gap)s HAVING count(*) > 1
+        SELECT array_agg(id) AS ids FROM (
+            SELECT id FROM attempt WHERE {_OURS} AND coalesce(chain_id, call_id) = named.name
+                AND at BETWEEN first - %(gap)s AND last + %(gap)s ORDER BY at DESC LIMIT cardinality(new) + %(most)s
+        ) newest HAVING count(*) > 1
     ) mates"""
 _OPEN_FAILURES = f"""
     SELECT attempt.* FROM json_to_recordset(%(windows)s) AS asked (key int8, first timestamptz, last timestamptz),
@@ -98,10 +101,18 @@ class _Relinking:
         reopened = self.load(_ALREADY_LINKED)
         failures = [*self.load(_BY_ID.format(ids=_MAY_BE_RETRIED)), *filter(can_be_retried, reopened)]
         self.widen([*self.load(_BY_ID.format(ids=_MAY_RETRY)), *reopened], failures)
-        touched = [*self.rematch(reopened), *reopened, *self.load(_BY_ID.format(ids=_SHARING_A_NAME))]
+        touched = [
+            *self.rematch(reopened),
+            *reopened,
+            *self.load(_BY_ID.format(ids=_SHARING_A_NAME), most=limits.TRIES_PER_CHAIN),
+        ]
         if roots := list({attempt.root for attempt in touched if attempt.root}):
             touched += self.load(_OF_ROOTS, roots=to_json(roots).decode())
-        for chain in roles.chains({attempt.id: attempt for attempt in touched}.values()):
+        distinct = {attempt.id: attempt for attempt in touched}.values()
+        # A full chain takes no more tries, so a name that is used for ever costs no more as time goes on.
+        sizes, changing = Counter(attempt.root for attempt in distinct), {None, *(one.root for one in reopened)}
+        still_open = [one for one in distinct if one.root in changing or sizes[one.root] < limits.TRIES_PER_CHAIN]
+        for chain in roles.chains(still_open):
             roles.assign(chain)
         changed = [attempt for attempt in self.loaded.values() if _linked_state(attempt) != self.stored[attempt.id]]
         attempts.update(self.project_id, changed, LINK_FIELDS, flags.ROLE)

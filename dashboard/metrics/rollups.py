@@ -21,9 +21,10 @@ _SECONDS_PER_RUN = 10
 _LONGEST_REST = 5
 
 _TAKE = "WITH gone AS (DELETE FROM change WHERE {} RETURNING *) INSERT INTO taken SELECT * FROM gone"
+# A record dated in the future must not keep its group from being resolved, or its project from looking quiet.
 _NOTE_SEEN = """
     UPDATE {table} SET first_seen = least(first_seen, first), last_seen = greatest(last_seen, last)
-    FROM (SELECT seen_id, min(at) AS first, max(at) AS last
+    FROM (SELECT seen_id, min(at) AS first, least(max(at), now()) AS last
           FROM (SELECT {ids} AS seen_id, at FROM taken WHERE sign > 0) each_one GROUP BY seen_id) seen
     WHERE id = seen_id AND (first_seen IS NULL OR first < first_seen OR last > last_seen + interval '{lag}')"""
 _NOTE_ARRIVALS = """

@@ -1,5 +1,6 @@
 """Making a project, and its settings for judging, masking and prices."""
 
+from functools import cache
 from math import prod
 from typing import Any
 from zoneinfo import available_timezones
@@ -16,10 +17,14 @@ from django.shortcuts import redirect, render
 from dashboard.accounts.access import ProjectRequest, admin_page
 from dashboard.metrics.zones import change_zone
 from ingest.models import Project
+from ingest.storage import sql
 
 
+@cache
 def _zones() -> list[tuple[str, str]]:
-    return [(name, name.replace("_", " ")) for name in ["UTC", *sorted(z for z in available_timezones() if "/" in z)]]
+    # The rollup job works out days in Postgres, whose list of zones may be shorter than Python's.
+    known = available_timezones() & {name for (name,) in sql.rows("SELECT name FROM pg_timezone_names")}
+    return [(name, name.replace("_", " ")) for name in ["UTC", *sorted(zone for zone in known if "/" in zone)]]
 
 
 def _check_pattern(pattern: str) -> None:

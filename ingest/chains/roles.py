@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 
-from ingest import flags
+from ingest import flags, limits
 from ingest.attempt import Attempt
 from ingest.chains.inference import in_time
 
@@ -42,7 +42,8 @@ def chains(attempts: Collection[Attempt]) -> Iterator[list[Attempt]]:
         # Numbers order the tries of one named chain. Across the calls of an inferred one they start over.
         if all(attempt.number for attempt in chain) and not _is_inferred(chain):
             chain.sort(key=lambda attempt: attempt.number or 0)
-        yield chain
+        for start in range(0, len(chain), limits.TRIES_PER_CHAIN):
+            yield chain[start : start + limits.TRIES_PER_CHAIN]
 
 
 def _is_inferred(chain: list[Attempt]) -> bool:

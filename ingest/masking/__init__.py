@@ -14,6 +14,7 @@ import xxhash
 
 from ingest.limits import KEPT_DEPTH
 from ingest.masking import credentials, personal
+from ingest.memo import memoised
 
 Cover = Callable[[str], str]
 
@@ -38,7 +39,7 @@ def _stand_in(escape: re.Match[str]) -> str:
     return len(text) * ('"' if text == '\\"' else "x" if "\\u00c0" <= text.lower() <= "\\u024f" else " ")
 
 
-@lru_cache(maxsize=4096)
+@memoised
 def _field_holds(name: str) -> tuple[bool, bool]:
     return credentials.is_field(name), personal.is_field(name)
 
@@ -79,6 +80,10 @@ class Masker:
             digits = str(value)
             return value if self.value(digits, name) == digits else int(_wholly(digits))
         return value
+
+    def fields(self, ours: dict[str, Any]) -> dict[str, Any]:
+        """Masks the values only, where the keys are our own."""
+        return {key: self.value(value) for key, value in ours.items()}
 
     def identifier(self, text: str, name: str = "") -> str:
         """Masked, but still told apart from others and found by its full value."""

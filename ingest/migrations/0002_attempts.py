@@ -43,7 +43,7 @@ CREATE TABLE attempt (
     faulty_ids int8[],
     tags jsonb,
     PRIMARY KEY (project_id, id)
-) WITH (autovacuum_vacuum_scale_factor = 0.05, autovacuum_analyze_scale_factor = 0.05);
+);
 CREATE INDEX attempt_by_time ON attempt (project_id, at);
 CREATE INDEX attempt_with_findings ON attempt (project_id, at) WHERE group_ids IS NOT NULL;
 CREATE INDEX attempt_to_retry ON attempt (prompt_key, ended_at, coalesce(followed_at, 'infinity'))
@@ -71,7 +71,8 @@ CREATE INDEX body_by_arrival ON body (project_id, arrived);
 # A delete leaves none: retention forgets attempts and keeps their figures.
 CHANGES = """
 CREATE TABLE change (LIKE attempt, sign int2 NOT NULL, writer xid8 NOT NULL DEFAULT pg_current_xact_id())
-    WITH (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 5000, vacuum_truncate = false);
+    WITH (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 5000, vacuum_truncate = false,
+        autovacuum_analyze_threshold = 2000000000);
 
 CREATE FUNCTION note_changes() RETURNS trigger LANGUAGE plpgsql AS $$
 BEGIN

@@ -25,14 +25,6 @@ CREATE TABLE otlp_sighting (
     PRIMARY KEY (id, project_id)
 );
 CREATE INDEX otlp_sighting_by_start ON otlp_sighting (kind, project_id, start);
-
-CREATE FUNCTION forget_staged_otlp() RETURNS trigger LANGUAGE plpgsql AS $$
-BEGIN
-    DELETE FROM otlp_part WHERE project_id = OLD.id;
-    DELETE FROM otlp_sighting WHERE project_id = OLD.id;
-    RETURN NULL;
-END $$;
-CREATE TRIGGER forget_staged_otlp AFTER DELETE ON project FOR EACH ROW EXECUTE FUNCTION forget_staged_otlp();
 """
 
 

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from itertools import chain
 
 import msgspec
 
@@ -10,7 +11,7 @@ from ingest.masking import Masker
 from ingest.models import Project
 from ingest.naming import storable
 from ingest.otlp import staging
-from ingest.record import Json, Record, Rejection
+from ingest.record import Json, Rejection
 from ingest.sources.otlp import calls, events, identity
 from ingest.sources.otlp.calls import Call
 from ingest.sources.otlp.telemetry import Event, Span, Unreadable
@@ -87,9 +88,8 @@ def _commit(project: Project, found: Sequence[Found]) -> list[Rejection]:
     if len({call.span.scope for call in others}) > 1:
         identity.pair(others, ())
     _share_retry_counts(model_calls)
-    records: list[Record | Rejection] = [call.record for call in model_calls]
-    records += [Rejection(index, item.reason) for index, item in enumerate(found) if isinstance(item, Unreadable)]
-    return pipeline.ingest(project, records, SOURCE).rejected
+    unreadable = [Rejection(index, item.reason) for index, item in enumerate(found) if isinstance(item, Unreadable)]
+    return pipeline.ingest(project, chain(map(Call.whole_record, model_calls), unreadable), SOURCE).rejected
 
 
 def _check_against_stored(project_id: int, named: Sequence[Call]) -> list[Call]:

@@ -1,6 +1,7 @@
 """Which records are kept as samples, and their masked, compressed form. All stored model text goes through here."""
 
 from collections import Counter
+from contextlib import suppress
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
@@ -14,7 +15,7 @@ from ingest.record import Json
 from ingest.verdict import Finding
 
 _TOOL_FIELDS = ("tools", "functions", "toolConfig")
-_CONVERSATION_FIELDS = ("messages", "input", "contents")
+CONVERSATION_FIELDS = ("messages", "input", "contents")
 _RECORD_FIELDS = ("error", "expect_json", "app_error", "withheld", "abandoned")
 _TEXT_FIELDS = ("message", "tool", "path", "expected", "got", "nearest", "rule", "location")
 # Replies with no call though tools were offered, and unchecked ones, each get a share of their own.
@@ -77,10 +78,12 @@ def pack(item: Assessment, masker: Masker) -> Body:
         kept["error"] = {}
     if record.url:
         kept["url"] = _bare(record.url)
-    if len(to_json(kept)) > limits.KEPT_BODY_BYTES:
-        notes += _shorten(kept, masker)
+    # What is nested too deeply to be measured is left out by masking.
+    with suppress(RecursionError):
+        if len(to_json(kept)) > limits.KEPT_BODY_BYTES:
+            notes += _shorten(kept, masker)
     findings = {"findings": [_masked(finding, masker) for finding in item.verdict.findings]}
-    return Body(to_json(findings | {"notes": masker.value(notes)}), compress(to_json(masker.value(kept))))
+    return Body(compress(to_json(findings | {"notes": masker.value(notes)})), compress(to_json(masker.fields(kept))))
 
 
 def _bare(url: str) -> str:
@@ -107,7 +110,7 @@ def _shorten(kept: Json, masker: Masker) -> list[str]:
     notes = []
     request = kept.get("request", {})
     room = limits.KEPT_BODY_BYTES // 2
-    for name in _CONVERSATION_FIELDS:
+    for name in CONVERSATION_FIELDS:
         if isinstance(messages := request.get(name), list):
             start = len(messages)
             while start and room > 0:
@@ -116,18 +119,22 @@ def _shorten(kept: Json, masker: Masker) -> list[str]:
             if start:
                 kept["request"] = request | {name: messages[start:]}
                 notes.append(f"The oldest {start:,} of {len(messages):,} messages were not kept.")
-    for part, limit in (("request", limits.KEPT_BODY_BYTES), ("response", 4 * limits.KEPT_BODY_BYTES)):
-        if len(to_json(kept.get(part))) > limit:
+    for part in kept:
+        # The reply is the evidence, so it gets more room.
+        if len(to_json(kept[part])) > limits.KEPT_BODY_BYTES * (4 if part == "response" else 1):
             kept[part] = _clipped(kept[part], masker)
             notes.append(f"Long texts in the {part} were kept without their middle.")
     return notes
 
 
-def _clipped(value: Any, masker: Masker) -> Any:
+def _clipped(value: Any, masker: Masker, depth: int = 0) -> Any:
+    if depth > limits.KEPT_DEPTH:
+        # Masking leaves this part out.
+        return value
     if isinstance(value, dict):
-        return {name: _clipped(item, masker) for name, item in value.items()}
+        return {name: _clipped(item, masker, depth + 1) for name, item in value.items()}
     if isinstance(value, list):
-        return [_clipped(item, masker) for item in value]
+        return [_clipped(item, masker, depth + 1) for item in value]
     if not isinstance(value, str) or len(value) <= 2 * _LONGEST_KEPT_TEXT:
         return value
     # Masked with a margin first, so that a cut cannot leave half a secret unrecognised.

@@ -113,7 +113,7 @@ def register_toolsets(profile: Profile, new: Mapping[int, Assessment], attempts:
             "tool_ids": [tool_id(profile.project_id, OTHER) if id in crowded_tools else id for id in ids],
             "tokens": [len(definition) // _BYTES_PER_TOKEN for definition in definitions],
             "digests": [name_id(0, definition.decode()) for definition in definitions],
-            "data": f"\\x{compress(to_json(profile.masker.value(data))).hex()}",
+            "data": f"\\x{compress(to_json(profile.masker.fields(data))).hex()}",
         }
 
     if crowded := _toolsets.admit(profile.project_id, new, fields):

@@ -3,7 +3,6 @@
 from typing import Any
 
 from django import template
-from django.urls import get_resolver
 
 from dashboard.metrics import buckets
 from dashboard.pages import navigation
@@ -16,20 +15,16 @@ _PERIOD = ("range", "from", "to")
 _NOT_CARRIED = (*_PERIOD, "cursor")
 
 
-def _built(items: Any) -> Any:
-    return [item for item in items if item[0] in get_resolver().reverse_dict]
-
-
 @register.simple_tag
 def main_navigation() -> Any:
-    return _built(navigation.MAIN)
+    return navigation.MAIN
 
 
 @register.inclusion_tag("parts/tabs.html", takes_context=True)
 def section_tabs(context: Any) -> dict[str, Any]:
     request = context["request"]
     current = context.get("tab") or request.resolver_match.url_name
-    tabs = _built(navigation.TABS.get(context.get("section"), ()))
+    tabs = navigation.TABS.get(context.get("section"), ())
     return {
         "request": request,
         "lens": context.get("lens"),

@@ -10,7 +10,7 @@ from ingest.record import Json, Record
 from ingest.sources import native
 from ingest.sources.decoding import WRONG_SHAPE
 from ingest.sources.otlp import events, genai, openinference, openllmetry, vercel
-from ingest.sources.otlp.description import Description
+from ingest.sources.otlp.description import Description, decoded
 from ingest.sources.otlp.telemetry import Event, Span, Unreadable, label
 from ingest.sources.providers import provider_named
 
@@ -26,6 +26,12 @@ class Call(msgspec.Struct, gc=False):
     record: Record
     response_id: str
     awaits_events: bool
+    request_text: str
+
+    def whole_record(self) -> Record:
+        if not self.request_text:
+            return self.record
+        return msgspec.structs.replace(self.record, request=decoded(self.request_text))
 
 
 def read(span: Span) -> Call | Unreadable | None:
@@ -90,7 +96,9 @@ def _call(span: Span, found: Description) -> Call:
     else:
         fields["error"] = error
     fields["detail"] = _detail(span, found, withheld)
-    return Call(span, native.to_record(fields), str(found.response.get("id") or ""), found.awaits_events)
+    return Call(
+        span, native.to_record(fields), str(found.response.get("id") or ""), found.awaits_events, found.request_text
+    )
 
 
 def _detail(span: Span, found: Description, withheld: str | None) -> int:

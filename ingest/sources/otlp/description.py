@@ -25,6 +25,8 @@ class Description(msgspec.Struct, gc=False):
     withheld: str | None = None
     # The content may come in log events.
     awaits_events: bool = False
+    # Instead of `request`: JSON that is decoded only when judged, so that a batch's requests never fill the cache.
+    request_text: str = ""
 
 
 def decoded(value: Any) -> Any:

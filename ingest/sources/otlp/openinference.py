@@ -2,8 +2,11 @@
 
 from typing import Any
 
+import msgspec
+
 from ingest.record import Json
 from ingest.sources import chat
+from ingest.sources.decoding import WRONG_SHAPE
 from ingest.sources.otlp import description
 from ingest.sources.otlp.description import Description, decoded, first, indexed
 from ingest.sources.otlp.telemetry import Span
@@ -16,11 +19,30 @@ _UNFINISHED = "The span ended before the streamed reply did."
 _INPUTS, _OUTPUTS, _TOOLS, _CHOICES = "llm.input_messages.", "llm.output_messages.", "llm.tools.", "llm.choices."
 
 
+class _Outline(msgspec.Struct, gc=False):
+    model: str
+    messages: msgspec.Raw = msgspec.Raw()
+    input: msgspec.Raw = msgspec.Raw()
+
+
+_OUTLINE = msgspec.json.Decoder(_Outline)
+
+
+def _outline(text: Any) -> _Outline | None:
+    try:
+        return _OUTLINE.decode(text)
+    except WRONG_SHAPE:
+        return None
+
+
 def describe(span: Span) -> Description:
     get = span.attributes.get
     provider = get("llm.provider") or get("llm.system")
-    request, response = decoded(get("input.value")), decoded(get("output.value"))
+    text, response = get("input.value"), decoded(get("output.value"))
     history = _history_field(response)
+    if history and not _unfinished(response) and (outline := _outline(text)) and getattr(outline, history):
+        return Description(provider, outline.model, None, response, raw=True, request_text=text)
+    request = decoded(text)
     if history and isinstance(request, dict) and "model" in request and history in request:
         return Description(provider, request["model"], request, response, raw=True, withheld=_unfinished(response))
     if span.failure and isinstance(request, dict) and "model" in request and not history:

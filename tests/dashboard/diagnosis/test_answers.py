@@ -117,7 +117,7 @@ def test_a_resolved_group_reopens_when_it_returns_and_a_muted_one_does_not(api, 
         api.send([record] if record else [])
         return api.read("groups")["items"][0]["state"]
 
-    api.send(chat("1", STRING))
+    api.send(chat("dated ahead", STRING, timestamp="2072-01-01T00:00:00Z"))
     group = api.read("groups")["items"][0]["id"]
     assert state_after(chat("late", STRING, timestamp=time.time() - 600), state="resolved") == "resolved"
     assert state_after(chat("2", STRING)) == "returned"

@@ -14,7 +14,7 @@ from dashboard.metrics.definitions import PUBLIC_METRICS
 from dashboard.metrics.scope import Scope
 from dashboard.metrics.tables import ROLLUPS
 from dashboard.metrics.zones import change_zone
-from ingest import pipeline
+from ingest import limits, pipeline
 from ingest.assess import Profile, assess
 from ingest.judge import RepairBudget
 from ingest.sources.native import to_record
@@ -197,3 +197,31 @@ def test_a_day_of_25_hours_is_one_bucket(project):
     pipeline.ingest(project, [to_record(chat(at, timestamp=at)) for at in times], "test")
     rollups.catch_up()
     assert [row["attempts"] for row in query.figures(ever(project), [], step=DAY)] == [2, 1]
+
+
+def test_a_period_around_one_midnight_splits_there_in_a_half_hour_zone(project):
+    change_zone(project, "Asia/Kolkata")
+    times = ("2024-03-01T23:50:00+05:30", "2024-03-02T00:10:00+05:30")
+    pipeline.ingest(project, [to_record(chat(at, timestamp=at)) for at in times], "test")
+    rollups.catch_up()
+    start = datetime(2024, 3, 1, 10, tzinfo=UTC)
+    assert [row["attempts"] for row in query.figures(Scope(project, start, start + DAY), [], step=DAY)] == [1, 1]
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [{"latency_ms": 5e-324}, {"latency_ms": 2e9}, {"cost_usd": 5e-324}, {"cost_usd": 1e5}, {"attempt": 10**6}],
+)
+def test_an_extreme_value_cannot_stop_the_job(api, fields):
+    api.send([chat(f"{n}", chain_id="c", **fields) for n in range(2)])
+    assert api.total()["attempts"] == 2
+
+
+@pytest.mark.parametrize("fields", [{"chain_id": "for ever"}, {"prompt": "stuck"}])
+def test_an_endless_chain_is_cut_at_the_limit(api, monkeypatch, fields):
+    monkeypatch.setattr(limits, "TRIES_PER_CHAIN", 10)
+    start = time.time() - 1000
+    for first in range(0, 35, 7):
+        api.send([chat(f"{n:02}", None, timestamp=start + n, **fields) for n in range(first, first + 7)])
+        total = api.total()
+    assert (total["attempts"], total["lost_chains"], total["retries"]) == (35, 4, 31)

@@ -263,3 +263,10 @@ def test_a_bad_masking_pattern_is_refused_with_its_line(admin, pattern):
 
 def test_the_front_door_leads_to_the_login_or_to_a_project(client, viewer):
     assert (client.get("/").url, viewer.get("/").url) == ("/login?next=/", "/p/shop/")
+
+
+def test_a_masking_pattern_that_matches_every_word_breaks_no_page(api, viewer, project):
+    project.mask_patterns = [r"\w{4,}"]
+    project.save()
+    for page in fill(api, 1):
+        assert "Order 0-1" not in get(viewer, page).text

@@ -138,9 +138,9 @@ def everything_stored():
         for table in ("attempt", "change", "series", "finding_group", "tool", "loss")
         for (row,) in sql.rows(f"SELECT {table}::text FROM {table}")
     ]
-    packed = sql.rows("SELECT data FROM body UNION ALL SELECT data FROM toolset")
+    packed = sql.rows("SELECT data FROM body UNION ALL SELECT findings FROM body UNION ALL SELECT data FROM toolset")
     texts += [zstandard.decompress(data).decode() for (data,) in packed]
-    return " ".join(texts + [findings.decode() for (findings,) in sql.rows("SELECT findings FROM body")])
+    return " ".join(texts)
 
 
 def test_secrets_are_masked_everywhere_after_judging(api):
@@ -255,3 +255,13 @@ def test_any_body_gives_records_and_rejections_or_a_clear_refusal(body):
         assert str(refusal).startswith("The body is")
     else:
         assert all(isinstance(item, Record) or item.index == index for index, item in enumerate(items))
+
+
+@pytest.mark.parametrize("depth", [400, 700, 850])
+@pytest.mark.parametrize("field", ["request", "error"])
+def test_a_deep_and_large_record_does_not_fail_its_batch(api, depth, field):
+    record = error("deep")
+    record[field] |= {"long": "word " * 200_000, "deep": "DEEP"}
+    body = json.dumps([record, chat("fine")]).replace('"DEEP"', "[" * depth + "]" * depth)
+    assert api.post(PATH, body.encode()).json()["accepted"] == 2
+    assert len(json.dumps(api.read("attempts/deep"))) < limits.KEPT_BODY_BYTES

@@ -15,7 +15,7 @@ def judged(attributes, resource=None, scope="opentelemetry.instrumentation.genai
     [read] = json_encoding.spans(
         json.dumps(traces(span(attributes, **fields), scope=scope, resource=resource)).encode()
     )
-    return assess(calls.read(read).record, Profile(), time.time(), RepairBudget())
+    return assess(calls.read(read).whole_record(), Profile(), time.time(), RepairBudget())
 
 
 def verdict(attributes, **fields):

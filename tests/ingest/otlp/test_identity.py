@@ -1,11 +1,13 @@
 """One model call counts once, and two calls never count as one."""
 
+import math
 from datetime import UTC, datetime, timedelta
 from itertools import permutations
 
 import pytest
 from django.utils import timezone
 
+from dashboard.upkeep.erasure import delete_project
 from ingest.encoding import unpack
 from ingest.models import Project
 from ingest.otlp import staging
@@ -141,5 +143,5 @@ def test_what_waits_is_gone_within_the_hour_or_with_its_project(api):
     staging.prune(timezone.now() + timedelta(minutes=61))
     assert staged(project) == [0, 0]
     send(api, waiting)
-    api.project.delete()
+    delete_project(api.project, deadline=math.inf)
     assert staged(project) == [0, 0]
