@@ -5,7 +5,8 @@ import json
 import statistics
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from itertools import count, cycle, islice
 from pathlib import Path
 from random import Random
@@ -68,15 +69,23 @@ def _watch_delay(client: Client, done: threading.Event, delays: list[float]) -> 
         delays.append(time.monotonic() - began)
 
 
+def _summed(root: psutil.Process, measure: Callable[[psutil.Process], float]) -> float:
+    total = 0.0
+    for process in (root, *root.children(recursive=True)):
+        # A connection's process can end at any moment.
+        with suppress(psutil.NoSuchProcess):
+            total += measure(process)
+    return total
+
+
 def _cpu_seconds(server: Server) -> dict[str, float]:
-    parts = {name: server.part(name) for name in ("web", "worker", "postgres")}
-    families = {name: [part, *part.children(recursive=True)] for name, part in parts.items()}
-    spent = {name: sum(sum(process.cpu_times()[:4]) for process in family) for name, family in families.items()}
+    parts = ("web", "worker", "postgres")
+    spent = {name: _summed(server.part(name), lambda process: sum(process.cpu_times()[:4])) for name in parts}
     return spent | {"senders": time.process_time()}
 
 
 def _memory_mb(server: Server) -> float:
-    return sum(one.memory_full_info().pss for one in (psutil.Process(server.process.pid), *server.family())) / 2**20
+    return _summed(psutil.Process(server.process.pid), lambda process: process.memory_full_info().pss) / 2**20
 
 
 def _disk_bytes(server: Server) -> int:
