@@ -224,7 +224,8 @@ def _add_links(attempt: Attempt, record: Record, exchange: Exchange) -> None:
 
 @memoised
 def _group(profile: Profile, kind: str, tool: str | None, path: str | None, cause: str | None) -> tuple[int, GroupKey]:
-    key = GroupKey(kind, *(storable(profile.masker.text(part or "")) for part in (tool, path)), cause or "")
+    tool, path = (storable(profile.masker.text(part or "")) for part in (tool, path))
+    key = GroupKey(kind, tool, path, cause or "")
     return name_id(profile.project_id, *key), key
 
 
