@@ -39,7 +39,12 @@ def keyed_shortcut(get_response: View) -> View:
     def respond(request: HttpRequest) -> HttpResponseBase:
         if request.method != "POST" or request.path_info not in _INGEST_PATHS:
             return get_response(request)
-        return _view_at(request.path_info)(request)
+        try:
+            return _view_at(request.path_info)(request)
+        except Exception as error:
+            if response := _explained(error):
+                return response
+            raise
 
     return respond
 
@@ -69,12 +74,17 @@ class StaticFiles(WhiteNoiseMiddleware):
         return HttpResponse(body, headers={**response.headers, "Content-Encoding": "gzip", "Content-Length": len(body)})
 
 
+def _explained(exception: Exception) -> HttpResponse | None:
+    """The answer to an error that is no fault of ours."""
+    if isinstance(exception, IntegrityError) and isinstance(exception.__cause__, ForeignKeyViolation):
+        return JsonResponse({"detail": "What this request belongs to has just been deleted."}, status=404)
+    if isinstance(exception, UnreadablePostError):
+        return HttpResponse("The request stopped arriving.\n", status=408, content_type="text/plain")
+    if not isinstance(exception, OperationalError | InterfaceError):
+        return None
+    return HttpResponse(render_to_string("503.html"), status=503, headers={"Retry-After": "5"})
+
+
 class DatabaseOutage(MiddlewareMixin):
     def process_exception(self, request: HttpRequest, exception: Exception) -> HttpResponse | None:
-        if isinstance(exception, IntegrityError) and isinstance(exception.__cause__, ForeignKeyViolation):
-            return JsonResponse({"detail": "What this request belongs to has just been deleted."}, status=404)
-        if isinstance(exception, UnreadablePostError):
-            return HttpResponse("The request stopped arriving.\n", status=408, content_type="text/plain")
-        if not isinstance(exception, OperationalError | InterfaceError):
-            return None
-        return HttpResponse(render_to_string("503.html"), status=503, headers={"Retry-After": "5"})
+        return _explained(exception)
