@@ -68,8 +68,8 @@ def planted_fault(one: Operation, previous: Fault, chance: Random) -> Fault:
         return "trailing_comma"
     if one.model == "wren-mini" and pick < (0.75 if one.context_tokens > _LONG_CONTEXT else 0.45 if previous else 0.06):
         return "empty"
-    if not one.strict and one.task.tool == "create_order" and one.model == "heron-1" and chance.random() < 0.2:
+    if not one.strict and one.task.tool == "create_order" and one.model == "heron-1" and chance.random() < 0.25:
         return "string_total"
-    if not one.strict and one.task.tool == "get_weather" and chance.random() < 0.03:
+    if not one.strict and one.task.tool == "get_weather" and chance.random() < 0.06:
         return "wrong_unit"
     return background_fault(chance)

@@ -1,8 +1,8 @@
 import time
+from datetime import UTC, datetime
 from random import Random
 
 import pytest
-from django.utils import timezone
 
 from dashboard.demo import filling
 from dashboard.diagnosis import factors
@@ -14,9 +14,10 @@ from tests.records import BROKEN, GOOD, STRING, chat
 
 def demo(client, *, planted):
     project = filling.create()
-    filling.fill(project, timezone.now(), hours=48, planted=planted)
+    end = datetime(2026, 6, 2, 12, tzinfo=UTC)
+    filling.fill(project, end, hours=48, planted=planted)
     api = Api(client, project)
-    return lambda resource, **query: api.get(f"/api/v1/{resource}", **query).json()
+    return lambda resource, **query: api.get(f"/api/v1/{resource}", to=end.isoformat(), **query).json()
 
 
 def test_the_demo_tells_its_stories(project, client):

@@ -61,7 +61,7 @@ def test_from_the_first_run_link_to_a_failing_sample(site, page):
 
 
 ANSWERS = {
-    "what is breaking": (["Failures", "get_weather.unit"], "华氏度"),
+    "what is breaking": (["Failures", "get_weather.unit"], '"C"'),
     "what exactly happened": (["Samples", "Malformed JSON"], "What repair would change"),
     "did the new version make it worse": (["Compare them"], "is worse than kestrel-2"),
     "which model": (["Models"], "heron-1 gives the cheapest success"),
