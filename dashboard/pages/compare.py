@@ -15,7 +15,7 @@ from dashboard.metrics.definitions import METRICS, Figures
 from dashboard.metrics.scope import Scope
 from dashboard.pages import charts
 from dashboard.pages.failures import group_cell
-from dashboard.pages.lens import Lens
+from dashboard.pages.lens import Lens, hidden_fields
 from dashboard.pages.tables import Cell, Column, Table, label_column, metric_cell, rate_cell, respond
 from ingest.naming import NO_REPLY
 
@@ -41,12 +41,7 @@ def compare(request: ProjectRequest) -> HttpResponseBase:
         "options": options,
         "baseline": baseline,
         "candidate": candidate,
-        "hidden": [
-            (name, value)
-            for name, values in asked.lists()
-            if name not in ("by", "baseline", "candidate")
-            for value in values
-        ],
+        "hidden": hidden_fields(request, "by", "baseline", "candidate"),
         "suggested": [(one, _link(lens, one)) for one in successions[:_MOST_SUGGESTED] if one.new != candidate],
     }
     if by == "period" or baseline is not None:

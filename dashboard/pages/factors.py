@@ -9,7 +9,7 @@ from dashboard.accounts.access import ProjectRequest, member_page
 from dashboard.diagnosis import factors, failures
 from dashboard.diagnosis.factors import Factor, Level
 from dashboard.metrics.definitions import METRICS
-from dashboard.pages.lens import Lens
+from dashboard.pages.lens import Lens, hidden_fields
 from dashboard.pages.samples import chosen_group
 from dashboard.pages.tables import Cell, Table, label_column, respond
 from ingest.naming import DIMENSIONS
@@ -53,9 +53,7 @@ def factors_page(request: ProjectRequest) -> HttpResponseBase:
         "group_name": group and failures.name(group),
         "show": show,
         "choices": [(name, METRICS[name].title) for name in factors.FAILING],
-        "hidden": [
-            (name, value) for name, values in request.GET.lists() if name not in ("show", "group") for value in values
-        ],
+        "hidden": hidden_fields(request, "show", "group"),
         "has_traffic": found.failing or found.healthy,
         "table": Table("factors", [label_column(name) for name in names], rows),
     }

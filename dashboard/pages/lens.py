@@ -42,21 +42,27 @@ def _path(page: str, *args: Any) -> str:
     return reverse(page, args=args)
 
 
+def _encoded(params: dict[str, Any]) -> str:
+    return urlencode({name: value for name, value in params.items() if value is not None}, doseq=True)
+
+
 def page_url(project: Project, page: str, *args: Any, **params: Any) -> str:
     """A page's path. `start` and `end` become the period, and parameters that are None are left out."""
     for name, key in (("start", "from"), ("end", "to")):
         if moment := params.pop(name, None):
             params |= {key: in_url(moment, project), "range": None}
-    encoded = urlencode({name: value for name, value in params.items() if value is not None}, doseq=True)
+    encoded = _encoded(params)
     return _path(page, project.slug, *args) + (f"?{encoded}" if encoded else "")
 
 
 def changed_url(request: HttpRequest, **changes: str | None) -> str:
     """This page's address with some parameters replaced, or removed by None."""
-    params = {**dict(request.GET.lists()), **changes}
-    return (
-        f"{request.path}?{urlencode({name: value for name, value in params.items() if value is not None}, doseq=True)}"
-    )
+    return f"{request.path}?{_encoded({**dict(request.GET.lists()), **changes})}"
+
+
+def hidden_fields(request: HttpRequest, *replaced: str) -> list[tuple[str, str]]:
+    """The parameters that a form on this page must carry on: all but those it replaces."""
+    return [(name, value) for name, values in request.GET.lists() if name not in replaced for value in values]
 
 
 @dataclass

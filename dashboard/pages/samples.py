@@ -14,7 +14,7 @@ from dashboard.metrics import evidence, exports, groups, query, samples
 from dashboard.metrics.definitions import METRICS
 from dashboard.metrics.measures import MEASURES
 from dashboard.metrics.samples import LOOKUPS, Cursor, Selection
-from dashboard.pages.lens import Lens, changed_url
+from dashboard.pages.lens import Lens, changed_url, hidden_fields
 from dashboard.pages.tables import csv_download, download
 from ingest import timestamps
 from ingest.kinds import Kind
@@ -94,12 +94,7 @@ def sample_list(request: ProjectRequest) -> HttpResponse:
         "count": count_of(selection),
         "show": show,
         "choices": [(name, METRICS[name].title) for name in dict.fromkeys((*_USUAL, *map(str, Kind), show))],
-        "hidden": [
-            (name, value)
-            for name, values in request.GET.lists()
-            if name not in ("show", "q", "cursor")
-            for value in values
-        ],
+        "hidden": hidden_fields(request, "show", "q", "cursor"),
         "chips": _chips(request, group),
         "search": request.GET.get("q", "").strip(),
         "older": changed_url(request, cursor=str(Cursor(found[PAGE - 1].at, found[PAGE - 1].id)))

@@ -6,7 +6,7 @@ from django import template
 
 from dashboard.metrics import buckets
 from dashboard.pages import navigation
-from dashboard.pages.lens import RANGES, changed_url, in_url
+from dashboard.pages.lens import RANGES, changed_url, hidden_fields, in_url
 from ingest.naming import DIMENSIONS
 
 register = template.Library()
@@ -58,10 +58,5 @@ def lens_controls(context: Any) -> dict[str, Any]:
             for name, values in lens.values.items()
             if len(values) > 1 or name in filters
         ],
-        "carried": [
-            (name, value)
-            for name, values in request.GET.lists()
-            if name not in (*_NOT_CARRIED, *DIMENSIONS)
-            for value in values
-        ],
+        "carried": hidden_fields(request, *_NOT_CARRIED, *DIMENSIONS),
     }
