@@ -7,7 +7,7 @@ from dashboard.alerts.conditions.regression import PAST
 from dashboard.alerts.diagnosis import Diagnosis, scope_of
 from dashboard.alerts.models import Incident, Rule
 from dashboard.alerts.readings import Reading
-from dashboard.pages.lens import page_url
+from dashboard.metrics.addresses import page_url
 
 
 class Link(NamedTuple):

@@ -12,7 +12,7 @@ from dashboard.alerts.channels.base import Message
 from dashboard.alerts.models import Channel, Incident, Rule, Severity
 from dashboard.alerts.readings import Figure, restored
 from dashboard.metrics import wording
-from dashboard.pages.lens import page_url
+from dashboard.metrics.addresses import page_url
 from ingest.naming import DIMENSIONS
 
 _MOST_RELATED = 5

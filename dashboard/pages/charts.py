@@ -11,9 +11,10 @@ from django.utils.safestring import mark_safe
 
 from dashboard.diagnosis import versions
 from dashboard.metrics import buckets, wording
+from dashboard.metrics.addresses import in_url
 from dashboard.metrics.definitions import METRICS, Figures
 from dashboard.metrics.statistics import THIN
-from dashboard.pages.lens import COLOURS, Lens, in_url
+from dashboard.pages.lens import COLOURS, Lens
 from dashboard.pages.tables import samples_of
 from dashboard.pages.templatetags.figures import visible
 

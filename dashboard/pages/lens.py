@@ -4,20 +4,18 @@ from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Any
-from urllib.parse import urlencode
 
 from django.contrib import messages
 from django.http import HttpRequest
-from django.urls import reverse
 from django.utils import timezone
 
 from dashboard.accounts.access import ProjectRequest
 from dashboard.diagnosis.versions import seen_series
 from dashboard.metrics import buckets, query
+from dashboard.metrics.addresses import in_url, page_url, query_string
 from dashboard.metrics.scope import Scope, read_time
-from ingest.models import Project
 from ingest.naming import DIMENSIONS
 
 RANGES = {
@@ -32,32 +30,9 @@ DEFAULT_RANGE = "24h"
 COLOURS = 8
 
 
-def in_url(moment: datetime, project: Project) -> str:
-    whole_minute = not (moment.second or moment.microsecond)
-    return moment.astimezone(project.zone).isoformat(timespec="minutes" if whole_minute else "auto")
-
-
-@lru_cache(maxsize=1024)
-def _path(page: str, *args: Any) -> str:
-    return reverse(page, args=args)
-
-
-def _encoded(params: dict[str, Any]) -> str:
-    return urlencode({name: value for name, value in params.items() if value is not None}, doseq=True)
-
-
-def page_url(project: Project, page: str, *args: Any, **params: Any) -> str:
-    """A page's path. `start` and `end` become the period, and parameters that are None are left out."""
-    for name, key in (("start", "from"), ("end", "to")):
-        if moment := params.pop(name, None):
-            params |= {key: in_url(moment, project), "range": None}
-    encoded = _encoded(params)
-    return _path(page, project.slug, *args) + (f"?{encoded}" if encoded else "")
-
-
 def changed_url(request: HttpRequest, **changes: str | None) -> str:
     """This page's address with some parameters replaced, or removed by None."""
-    return f"{request.path}?{_encoded({**dict(request.GET.lists()), **changes})}"
+    return f"{request.path}?{query_string({**dict(request.GET.lists()), **changes})}"
 
 
 def hidden_fields(request: HttpRequest, *replaced: str) -> list[tuple[str, str]]:

@@ -11,8 +11,9 @@ from dashboard.accounts.access import ProjectRequest, member_page
 from dashboard.diagnosis.account import account
 from dashboard.diagnosis.marking import as_text, shortened
 from dashboard.metrics import evidence, groups, samples
+from dashboard.metrics.addresses import page_url
 from dashboard.metrics.samples import Cursor
-from dashboard.pages.lens import Lens, page_url
+from dashboard.pages.lens import Lens
 from dashboard.pages.samples import carried, chosen_group, selection_of
 from dashboard.pages.tables import download
 from ingest import formats

@@ -37,7 +37,7 @@ _of_a_project: list[URLPattern | URLResolver] = [
     path("samples.jsonl", samples.export_records, name="export_records"),
     path("sample", sample.sample, name="sample"),
     path("check", check.check, name="check"),
-    path("alerts/", include("dashboard.alerts.urls")),
+    path("alerts/", include("dashboard.pages.alerts.urls")),
     path("settings", settings.settings, name="settings"),
     path("settings/prices", prices.prices, name="prices"),
     path("settings/data", retention.retention, name="retention"),

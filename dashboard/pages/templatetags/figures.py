@@ -13,9 +13,9 @@ from django.templatetags.static import static
 from django.utils import timezone
 
 from dashboard.metrics import wording
+from dashboard.metrics.addresses import page_url
 from dashboard.metrics.definitions import METRICS
 from dashboard.metrics.scope import Scope
-from dashboard.pages.lens import page_url
 from ingest.judge.catalogue import CATALOGUE
 from ingest.kinds import WARNINGS, Kind
 

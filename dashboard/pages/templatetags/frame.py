@@ -5,8 +5,9 @@ from typing import Any
 from django import template
 
 from dashboard.metrics import buckets
+from dashboard.metrics.addresses import in_url
 from dashboard.pages import navigation
-from dashboard.pages.lens import RANGES, changed_url, hidden_fields, in_url
+from dashboard.pages.lens import RANGES, changed_url, hidden_fields
 from ingest.naming import DIMENSIONS
 
 register = template.Library()

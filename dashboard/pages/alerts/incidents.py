@@ -12,12 +12,12 @@ from django.views.decorators.http import require_POST
 from dashboard.accounts.access import ProjectRequest, admin_page, member_page
 from dashboard.alerts import diagnosis, incidents, links, phrasing, summary
 from dashboard.alerts.models import OPEN, Delivery, Incident, Rule, State
-from dashboard.alerts.pages import trend
-from dashboard.alerts.pages.silences import SilenceForm
 from dashboard.alerts.readings import FRESH, Clock, Figure, Reading, restored
 from dashboard.metrics import jobs, query
+from dashboard.metrics.addresses import page_url
 from dashboard.metrics.models import JobRun
-from dashboard.pages.lens import page_url
+from dashboard.pages.alerts import trend
+from dashboard.pages.alerts.silences import SilenceForm
 
 _PAGE = 25
 _EVALUATION_JOB = "dashboard.alerts.evaluation.run"

@@ -11,8 +11,8 @@ from django.views.decorators.http import require_POST
 from dashboard.accounts.access import ProjectRequest, admin_page, member_page
 from dashboard.alerts import diagnosis, phrasing, replay, rules
 from dashboard.alerts.models import OPEN, Rule
-from dashboard.alerts.pages.rule_form import RuleForm
 from dashboard.alerts.readings import restored
+from dashboard.pages.alerts.rule_form import RuleForm
 from ingest.models import Project
 
 _MOST_SHOWN = 12

@@ -1,6 +1,6 @@
 from django.urls import path
 
-from dashboard.alerts.pages import channels, incidents, rules, silences
+from dashboard.pages.alerts import channels, incidents, rules, silences
 
 urlpatterns = [
     path("", incidents.listing, name="incidents"),
