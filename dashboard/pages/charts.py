@@ -14,9 +14,9 @@ from dashboard.metrics import buckets, wording
 from dashboard.metrics.addresses import in_url
 from dashboard.metrics.definitions import METRICS, Figures
 from dashboard.metrics.statistics import THIN
+from dashboard.pages.cells import samples_of
 from dashboard.pages.lens import COLOURS, Lens
-from dashboard.pages.tables import samples_of
-from dashboard.pages.templatetags.figures import visible
+from dashboard.pages.showing import visible
 
 MOST_LINES = 8
 _MOST_MARKS = 4

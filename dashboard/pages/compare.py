@@ -14,9 +14,10 @@ from dashboard.metrics.comparison import Change
 from dashboard.metrics.definitions import METRICS, Figures
 from dashboard.metrics.scope import Scope
 from dashboard.pages import charts
-from dashboard.pages.failures import group_cell
+from dashboard.pages.cells import metric_cell, rate_cell
+from dashboard.pages.group_table import group_cell
 from dashboard.pages.lens import Lens, hidden_fields
-from dashboard.pages.tables import Cell, Column, Table, label_column, metric_cell, rate_cell, respond
+from dashboard.pages.tables import Cell, Column, Table, label_column, respond
 from ingest.naming import NO_REPLY
 
 _TONES = {"worse": "bad", "better": "good", "unclear": ""}

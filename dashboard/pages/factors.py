@@ -10,7 +10,7 @@ from dashboard.diagnosis import factors, failures
 from dashboard.diagnosis.factors import Factor, Level
 from dashboard.metrics.definitions import METRICS
 from dashboard.pages.lens import Lens, hidden_fields
-from dashboard.pages.samples import chosen_group
+from dashboard.pages.selecting import chosen_group
 from dashboard.pages.tables import Cell, Table, label_column, respond
 from ingest.naming import DIMENSIONS
 

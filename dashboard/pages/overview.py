@@ -1,13 +1,9 @@
 """The first page: what broke, since when, and what it costs."""
 
-import json
-import shlex
 from dataclasses import replace
 from typing import Any
 
-from django.conf import settings
 from django.http import HttpResponse, HttpResponseBase
-from django.shortcuts import render
 
 from dashboard.accounts.access import ProjectRequest, member_page
 from dashboard.alerts import summary
@@ -17,10 +13,11 @@ from dashboard.metrics.buckets import HOUR
 from dashboard.metrics.definitions import HEADLINE_RATES, METRICS, Figures
 from dashboard.metrics.statistics import Z_SURE
 from dashboard.pages import charts
+from dashboard.pages.cells import metric_cell, metric_column, metrics_table
 from dashboard.pages.lens import Lens, changed_url
-from dashboard.pages.tables import Cell, metric_cell, metric_column, metrics_table, respond
-from ingest.api.examples import EXAMPLE_RECORD
-from ingest.models import ApiKey, Loss
+from dashboard.pages.tables import Cell, respond
+from dashboard.pages.waiting import waiting
+from ingest.models import Loss
 from ingest.naming import NO_REPLY
 
 _TILES = ("failure_rate", *HEADLINE_RATES, "failed_cost_usd")
@@ -47,7 +44,7 @@ def overview(request: ProjectRequest) -> HttpResponseBase:
     losses = Loss.objects.filter(project=request.project, last_at__gte=lens.now - HOUR)
     context: dict[str, Any] = {"section": "overview", "status": status, "losses": request.is_admin and losses.exists()}
     if not lens.series:
-        return _waiting(request, context)
+        return waiting(request, context)
     if "waiting" in request.GET:
         return HttpResponse(headers={"HX-Refresh": "true"})
     alerts = summary.for_overview(request.project)
@@ -97,22 +94,3 @@ def _charts(request: ProjectRequest, lens: Lens, by_version: list[Figures]) -> d
         "repair_lines": repair,
         "repair_chart": charts.Timeline(lens, repair).figure("failure_rate"),
     }
-
-
-def _waiting(request: ProjectRequest, context: dict[str, Any]) -> HttpResponse:
-    if "waiting" in request.GET:
-        return render(request, "pages/waiting_status.html", context)
-    key = (
-        ApiKey.issue(request.project, "First key", ["ingest"])
-        if request.method == "POST" and request.is_admin
-        else None
-    )
-    shown, url = key or "YOUR_KEY", settings.PUBLIC_URL
-    curl = f"curl {url}/api/v1/attempts \\\n  -H 'Authorization: Bearer {shown}' \\\n  --data-binary "
-    snippets = {
-        "sdk": f'import toolvitals\n\ntoolvitals.init(url="{url}", key="{shown}")',
-        "curl": curl + shlex.quote(json.dumps(EXAMPLE_RECORD)),
-        "otlp": f"OTEL_EXPORTER_OTLP_ENDPOINT={url}\nOTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf\n"
-        f"OTEL_EXPORTER_OTLP_HEADERS=Authorization=Bearer%20{shown}",
-    }
-    return render(request, "pages/waiting.html", context | {"key": key, **snippets})

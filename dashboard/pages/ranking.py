@@ -7,8 +7,9 @@ from django.http import HttpResponseBase
 from dashboard.accounts.access import ProjectRequest, member_page
 from dashboard.diagnosis import ranking
 from dashboard.metrics import query
+from dashboard.pages.cells import metric_column, metrics_table
 from dashboard.pages.lens import Lens, changed_url
-from dashboard.pages.tables import metric_column, metrics_table, respond
+from dashboard.pages.tables import respond
 
 _RANKING = (
     metric_column("cost_per_success_usd"),

@@ -7,19 +7,9 @@ from dashboard.diagnosis import retries
 from dashboard.diagnosis.retries import LATER, Cap, Recovery
 from dashboard.metrics import wording
 from dashboard.metrics.definitions import METRICS, Figures
+from dashboard.pages.cells import count_cell, metric_column, metrics_table, money_cell, rate_cell
 from dashboard.pages.lens import Lens
-from dashboard.pages.tables import (
-    Cell,
-    Column,
-    Table,
-    count_cell,
-    label_column,
-    metric_column,
-    metrics_table,
-    money_cell,
-    rate_cell,
-    respond,
-)
+from dashboard.pages.tables import Cell, Column, Table, label_column, respond
 
 _BY_MODEL = (
     metric_column("retry_cost_rate"),

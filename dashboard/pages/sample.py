@@ -13,9 +13,9 @@ from dashboard.diagnosis.marking import as_text, shortened
 from dashboard.metrics import evidence, groups, samples
 from dashboard.metrics.addresses import page_url
 from dashboard.metrics.samples import Cursor
+from dashboard.pages.downloads import download
 from dashboard.pages.lens import Lens
-from dashboard.pages.samples import carried, chosen_group, selection_of
-from dashboard.pages.tables import download
+from dashboard.pages.selecting import carried, chosen_group, selection_of
 from ingest import formats
 from ingest.encoding import to_json
 from ingest.judge import RepairBudget, judge

@@ -1,9 +1,6 @@
 """The attempts behind a figure: a list to read, and exports."""
 
 from contextlib import suppress
-from dataclasses import replace
-from datetime import UTC, datetime
-from typing import Any
 
 from django.http import HttpResponse, HttpResponseBase
 from django.shortcuts import render
@@ -13,16 +10,14 @@ from dashboard.diagnosis import failures
 from dashboard.metrics import evidence, exports, groups, query, samples
 from dashboard.metrics.definitions import METRICS
 from dashboard.metrics.measures import MEASURES
-from dashboard.metrics.samples import LOOKUPS, Cursor, Selection
+from dashboard.metrics.samples import Cursor, Selection
+from dashboard.pages.downloads import csv_download, download
 from dashboard.pages.lens import Lens, changed_url, hidden_fields
-from dashboard.pages.tables import csv_download, download
-from ingest import timestamps
+from dashboard.pages.selecting import carried, chosen_group, selection_of
 from ingest.kinds import Kind
 from ingest.models import Group
 
 PAGE = 50
-_MOST_FACETS = 5
-SELECTING = ("show", "group", "tool", "kept", "q", "facet")
 _USUAL = (
     "failures",
     "attempts",
@@ -34,30 +29,6 @@ _USUAL = (
     "unchecked",
     "unpriced",
 )
-_EVER = datetime.fromtimestamp(timestamps.EARLIEST, UTC), datetime.fromtimestamp(timestamps.LATEST, UTC)
-
-
-def chosen_group(request: ProjectRequest) -> Group | None:
-    asked = request.GET.get("group", "")
-    return (
-        Group.objects.filter(project=request.project, pk=int(asked)).first()
-        if asked.isascii() and asked.isdigit() and len(asked) < 20
-        else None
-    )
-
-
-def selection_of(request: ProjectRequest, lens: Lens, group: Group | None) -> Selection:
-    """What the URL selects. A search looks through all time."""
-    asked, search = request.GET, request.GET.get("q", "").strip()
-    if search:
-        lookups = {name: search for name in LOOKUPS if name != "tag" or ":" in search}
-        return Selection(replace(lens.scope, start=_EVER[0], end=_EVER[1], filters={}), ["attempts"], lookups=lookups)
-    show = asked["show"] if asked.get("show") in MEASURES else "attempts" if group else "failures"
-    group_ids = [group.pk] if group else [] if asked.get("group") else None
-    tool = asked.get("tool") or None
-    if tool and show in list(Kind) and not group:
-        group_ids, tool = groups.matching(lens.scope, kind=show, tool=tool), None
-    return Selection(lens.scope, [show], group_ids, tool, "kept" in asked, facets=asked.getlist("facet")[:_MOST_FACETS])
 
 
 def count_of(selection: Selection) -> int | None:
@@ -70,10 +41,6 @@ def count_of(selection: Selection) -> int | None:
     if len(selection.group_ids) == 1 and show == "attempts":
         return sum(item.count for item in groups.largest(selection.scope, selection.group_ids))
     return None
-
-
-def carried(request: ProjectRequest) -> dict[str, Any]:
-    return {name: request.GET.getlist(name) for name in SELECTING if request.GET.get(name)}
 
 
 @member_page

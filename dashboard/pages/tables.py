@@ -1,33 +1,16 @@
 """Tables that sort by their URL, show their first rows, and download as CSV."""
 
-import csv
-import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
 from typing import Any
 
-from django.http import HttpRequest, HttpResponseBase, StreamingHttpResponse
+from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import render
 
-from dashboard.metrics import statistics, wording
-from dashboard.metrics.definitions import METRICS, Figures
-from dashboard.metrics.statistics import THIN
-from dashboard.pages.lens import Lens
-from dashboard.pages.templatetags.figures import visible
+from dashboard.pages.downloads import csv_download
 
 FIRST_ROWS = 25
 MOST_ROWS = 250
-_TROUBLE = 0.05
-_FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r]")
-# For these, the samples worth opening are not the ones counted.
-_SAMPLES_OF = {
-    "first_try_rate": "missed_first_tries",
-    "parallel_success_rate": "parallel_failures",
-    "tool_call_rate": "no_calls",
-    "pass_rate": "graded",
-    "cost_per_success_usd": "attempts",
-}
 
 
 @dataclass
@@ -74,116 +57,6 @@ class Table:
 
 def label_column(key: str, title: str = "", *, wide: bool = False) -> Column:
     return Column(key, title or key.capitalize(), numeric=False, wide=wide)
-
-
-def metric_column(name: str, title: str = "", *, wide: bool = False) -> Column:
-    return Column(name, title or METRICS[name].title, METRICS[name].meaning, wide=wide)
-
-
-def count_cell(value: int, href: str = "") -> Cell:
-    return Cell(value, wording.count(value), href=href if value else "", style="" if value else "muted")
-
-
-def money_cell(dollars: float, unpriced: int = 0, href: str = "") -> Cell:
-    if unpriced and not dollars:
-        return Cell(None, "unpriced", href=href, style="muted")
-    return Cell(dollars, wording.money(dollars), f"and {unpriced:,} unpriced" if unpriced else "", href)
-
-
-def rate_cell(part: float, whole: float, href: str = "", *, trouble: bool = True) -> Cell:
-    """With `trouble`, a rate that is surely high is red."""
-    if whole <= 0:
-        return Cell(None, wording.NOTHING, style="muted")
-    share = part / whole
-    high = trouble and statistics.proportion(share, whole).low >= _TROUBLE
-    style = "thin" if whole < THIN else "bad" if high else ""
-    return Cell(share, wording.percent(share), f"{part:,} of {whole:,}", href, style)
-
-
-def samples_of(name: str) -> str:
-    return _SAMPLES_OF.get(name, METRICS[name].of)
-
-
-def metric_cell(lens: Lens, name: str, row: Figures, **labels: Any) -> Cell:
-    """The metric in this row, linked to its samples under these labels."""
-    metric, value, href = METRICS[name], row[name], lens.url("samples", show=samples_of(name), **labels)
-    unpriced = row.get(
-        {"failed_cost_usd": "unpriced_failures", "retry_cost_usd": "unpriced_retries"}.get(name, "unpriced"), 0
-    )
-    if value is None:
-        unknown = unpriced and "cost" in name and not row.get("cost_usd")
-        return Cell(None, "unpriced" if unknown else wording.NOTHING, style="muted")
-    if metric.unit == "usd":
-        cell = money_cell(value, unpriced, href)
-        if metric.over and row[metric.over] < THIN:
-            cell.style = "thin"
-        if row.get("estimated") and not cell.detail:
-            cell.detail = "estimated"
-        return cell
-    if metric.unit == "count":
-        return count_cell(value, href)
-    if metric.unit == "ms":
-        return Cell(value, wording.milliseconds(value), href=href)
-    assert metric.over
-    if metric.over == "tokens":
-        return Cell(value, wording.percent(value), href=href)
-    if metric.over != "cost_usd":
-        return rate_cell(row[metric.of], row[metric.over], href, trouble=not metric.higher_is_better)
-    detail = f"{wording.money(row[metric.of])} of {wording.money(row[metric.over])}"
-    style = "thin" if row["attempts"] < THIN else "bad" if value >= 2 * _TROUBLE else ""
-    return Cell(value, wording.percent(value), detail + (f", {unpriced:,} unpriced" if unpriced else ""), href, style)
-
-
-def name_cell(lens: Lens, row: Figures, by: Sequence[str], page: str = "overview") -> Cell:
-    """The row's last dimension, with the others beneath it, linked to a page narrowed to all of them."""
-    *others, name = (row[dimension] or "(none)" for dimension in by)
-    href = lens.url(page, **{dimension: row[dimension] for dimension in by})
-    detail = ", ".join(other for other in others if other != name)
-    return Cell(" / ".join((*others, name)), name, detail, href, colour=lens.colours.get(row.get("model", "")))
-
-
-def metrics_table(
-    name: str, lens: Lens, rows: Sequence[Figures], by: Sequence[str], columns: Sequence[Column], page: str = "overview"
-) -> Table:
-    cells = [
-        [
-            name_cell(lens, row, by, page),
-            *(metric_cell(lens, column.key, row, **{label: row[label] for label in by}) for column in columns),
-        ]
-        for row in rows
-    ]
-    return Table(name, [label_column(by[-1]), *columns], cells)
-
-
-class _Echo:
-    def write(self, text: str) -> str:
-        return text
-
-
-def _for_spreadsheet(value: Any) -> Any:
-    if isinstance(value, datetime):
-        return value.isoformat(timespec="seconds")
-    if not isinstance(value, str):
-        return value
-    return f"'{visible(value)}" if _FORMULA.match(value) else visible(value)
-
-
-def download(name: str, content: Iterator[Any], content_type: str) -> StreamingHttpResponse:
-    return StreamingHttpResponse(
-        content, content_type=content_type, headers={"Content-Disposition": f'attachment; filename="{name}"'}
-    )
-
-
-def csv_download(name: str, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> StreamingHttpResponse:
-    def lines() -> Iterator[str]:
-        # Every text is quoted, since a spreadsheet set for semicolons would start a new cell at one.
-        writer = csv.writer(_Echo(), quoting=csv.QUOTE_NONNUMERIC)
-        # The byte order mark makes Excel read UTF-8.
-        yield "\ufeff" + writer.writerow(header)
-        for row in rows:
-            yield writer.writerow(map(_for_spreadsheet, row))
-
-    return download(f"{name}.csv", lines(), "text/csv; charset=utf-8")
 
 
 def respond(request: HttpRequest, template: str, context: dict[str, Any]) -> HttpResponseBase:

@@ -9,9 +9,10 @@ from dashboard.diagnosis.marking import as_text, shortened
 from dashboard.metrics import evidence, query, samples, wording
 from dashboard.metrics.definitions import METRICS, Figures
 from dashboard.metrics.samples import Selection
-from dashboard.pages.failures import groups_table
+from dashboard.pages.cells import count_cell, name_cell, rate_cell
+from dashboard.pages.group_table import groups_table
 from dashboard.pages.lens import Lens
-from dashboard.pages.tables import Cell, Column, Table, count_cell, label_column, name_cell, rate_cell, respond
+from dashboard.pages.tables import Cell, Column, Table, label_column, respond
 from ingest.kinds import Kind
 from ingest.models import Tool
 

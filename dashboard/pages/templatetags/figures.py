@@ -1,6 +1,5 @@
 """The filters and tags that every template has."""
 
-import re
 from datetime import datetime
 from functools import cache
 from pathlib import Path
@@ -16,22 +15,16 @@ from dashboard.metrics import wording
 from dashboard.metrics.addresses import page_url
 from dashboard.metrics.definitions import METRICS
 from dashboard.metrics.scope import Scope
+from dashboard.pages.showing import visible
 from ingest.judge.catalogue import CATALOGUE
 from ingest.kinds import WARNINGS, Kind
 
 register = template.Library()
 
-_UNSHOWABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-
 for _formatter in (wording.count, wording.percent, wording.money, wording.milliseconds, wording.figure, wording.change):
     register.filter(_formatter)
 register.filter(wording.counted)
-
-
-@register.filter
-def visible(text: Any) -> str:
-    """A model's text, with escapes for what a browser would hide, reorder or fail to decode."""
-    return _UNSHOWABLE.sub(lambda match: f"\\u{ord(match[0]):04x}", "" if text is None else str(text))
+register.filter(visible)
 
 
 @register.filter

@@ -7,8 +7,8 @@ from django import template
 from django.utils.safestring import mark_safe
 
 from dashboard.pages.lens import changed_url
+from dashboard.pages.showing import visible
 from dashboard.pages.tables import FIRST_ROWS, MOST_ROWS, Cell, Column, Table
-from dashboard.pages.templatetags.figures import visible
 
 register = template.Library()
 
