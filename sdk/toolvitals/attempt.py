@@ -2,13 +2,17 @@
 
 import time
 from collections.abc import Mapping
+from types import MappingProxyType
 from typing import Any
 
-from toolvitals import calls, chains, credentials, labels, origin, routes, sender
+from toolvitals import calls, chains, labels, origin, routes, sender
 from toolvitals.faults import contained
 from toolvitals.ids import new_id
 from toolvitals.replies import REPLY_BYTES
 from toolvitals.settings import Json
+
+# Such as a body that is not JSON, or a client whose event loop is closed. No transport reports the network with these.
+_APP_FAULTS = (TypeError, ValueError, RuntimeError)
 
 
 class Attempt:
@@ -22,19 +26,20 @@ class Attempt:
     written = ""
     awaits_verdict = False
     encoded = False
-    secrets: tuple[str, ...] = ()
+    # Never sent: they tell which secrets to look for in an error.
+    headers: Mapping[str, Any] = MappingProxyType({})
+    query = ""
     _call: calls.Call | None = None
-    _credentials: tuple[Mapping[str, Any], str] = ({}, "")
 
     def __init__(self, destination: sender.Sender, request: bytes) -> None:
-        self.sender = destination
+        self.sender, self.settings = destination, destination.settings
         self.request = request
         self.parts: list[bytes] = []
         self.reply_size = 0
         self.fields: Json = {
             "id": new_id(),
             "origin": f"{destination.id}-{origin.claim(request):x}",
-            **labels.merge(destination.settings.labels, labels.current.get()),
+            **labels.merge(self.settings.labels, labels.current.get()),
             "timestamp": time.time(),
         }
         self.started = self.last_heard = time.perf_counter()
@@ -52,6 +57,7 @@ class Attempt:
         self.encoding = "" if decompressed else headers.get("content-encoding", "")
         if status >= 400:
             self.error_type = headers.get("x-amzn-errortype", "").partition(":")[0]
+            self.headers = dict(self.headers)  # A client may put a fresh token in them for its next try.
             self._note_failure()
 
     def feed(self, data: bytes) -> None:
@@ -65,7 +71,7 @@ class Attempt:
         """The reply has ended or broken. An interruption, such as a cancelled task, is the app's doing."""
         if self._close():
             self.last_heard = time.perf_counter()
-            if isinstance(error, Exception):
+            if isinstance(error, Exception) and type(error) not in _APP_FAULTS:
                 self.error = describe(error)
                 self._note_failure()
             self.abandoned = error is not None and self.error is None
@@ -96,9 +102,6 @@ class Attempt:
     def _submit(self) -> None:
         if 300 <= self.status < 400:
             return  # A redirect: the request that follows it is the attempt.
-        if self.status >= 400 or (self.parts and b'"error"' in self.parts[-1]):
-            self.secrets = credentials.of_request(*self._credentials)
-        self._credentials = Attempt._credentials
         self.fields["latency_ms"] = round((self.last_heard - self.started) * 1000, 3)
         self.sender.submit(self)
 
@@ -115,7 +118,7 @@ def begin(
     fields = attempt.fields
     shape = (url, len(body), fields["origin"], fields.get("session_id"))
     attempt._call = calls.join(fields["id"], shape, body, headers, retried)
-    attempt._credentials = (headers, query)
+    attempt.headers, attempt.query = headers, query
     fields.update(url=url, call_id=attempt._call.id)
     if route.model:
         fields["model"] = route.model

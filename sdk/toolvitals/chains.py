@@ -68,7 +68,7 @@ class Chain:
             self._release()
 
     def __call__(self, function: F) -> F:
-        return decorate(function, lambda: Chain(self._given_id))
+        return decorate(function, lambda: Chain(self._given_id), _entered)
 
 
 @overload

@@ -4,7 +4,7 @@ import functools
 import re
 from collections.abc import Mapping
 from typing import Any
-from urllib.parse import parse_qsl
+from urllib.parse import unquote, unquote_plus
 
 REMOVED = "[removed]"
 SHORTEST_SECRET = 8
@@ -13,14 +13,14 @@ _SECRET_NAME = re.compile(
     r"authorization|headers$|api_?key|(?:^|access|secret|private|subscription|account|license|embedding)_?key$|secret"
     r"|passw|credential|cookie|(?<!os_)(?<!stop_)token$|^(?:auth|bearer|jwt|sig|signature|connection_?string)$"
 )
-_SECRET_HEADER = re.compile(r"auth|key|token|secret|cookie", re.IGNORECASE)
+_SECRET_HEADER = re.compile(r"auth|key|token|secret|passw|cookie", re.IGNORECASE)
 _USER_INFO = re.compile(r"(?<=://)[^/?#]*@")
 _PAST_HOST = re.compile(r"(?<=[^/])/(?!/).*", re.DOTALL)
 # What the model reads or writes is judged, and changing it would change the verdict: a schema's `api_key` is a name.
 _CONVERSATION = frozenset(
     {"messages", "contents", "input", "system", "choices", "candidates", "content", "output", "message", "usage"}
 )
-_SCHEMA = re.compile(r"(?<!^json_)schema$|^properties$|^\$defs$|^input_examples$")
+_SCHEMA = re.compile(r"(?<!^json_)schema$|^properties$|^\$defs$|^definitions$|^input_examples$")
 
 
 def bare_url(url: str) -> str:
@@ -77,16 +77,28 @@ def _blank(value: Any, found: list[str]) -> Any:
     return REMOVED
 
 
-def of_request(headers: Mapping[str, Any], query: str) -> tuple[str, ...]:
+def of_request(headers: Mapping[str, Any], query: str) -> list[str]:
     """The secrets beside a request's body, which an error reply may quote."""
-    values = [value for name, value in headers.items() if _SECRET_HEADER.search(str(name))]
-    values += [value for name, value in parse_qsl(query) if _SECRET_HEADER.search(name) or _kind(name) == "secret"]
-    return tuple(value.decode("latin-1") if isinstance(value, bytes) else str(value) for value in values)
+    secrets = []
+    for name, value in headers.items():
+        if _SECRET_HEADER.search(name):
+            text = value.decode("latin-1") if isinstance(value, bytes) else str(value)
+            secrets += [pair.partition("=")[2] for pair in text.split(";")] if name == "cookie" else [text]
+    for pair in query.split("&"):
+        name, _, value = pair.partition("=")
+        if "version" not in name:  # A key can go by any name here, such as `code`.
+            secrets += [value, unquote(value), unquote_plus(value)]
+    return secrets
 
 
-def mask(text: str, secrets: list[str]) -> str:
-    for secret in secrets:
+def mask(value: Any, secrets: list[str]) -> Any:
+    """A copy without the secrets. It takes parsed JSON, where no escape can hide one."""
+    if isinstance(value, dict):
+        return {name: mask(item, secrets) for name, item in value.items()}
+    if isinstance(value, list):
+        return [mask(item, secrets) for item in value]
+    for secret in secrets if isinstance(value, str) else ():
         token = secret.strip().rpartition(" ")[2]  # Less its scheme, such as Bearer.
         if len(token) >= SHORTEST_SECRET:
-            text = text.replace(token, REMOVED).replace(token.replace("/", "\\/"), REMOVED)
-    return text
+            value = value.replace(token, REMOVED)
+    return value

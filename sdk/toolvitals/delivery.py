@@ -27,6 +27,7 @@ class Answer:
 class Courier:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
+        self.timeout: float = TIMEOUT_SECONDS
 
     @functools.cached_property
     def _opener(self) -> urllib.request.OpenerDirector:
@@ -53,7 +54,7 @@ class Courier:
         headers["Content-Length"] = str(sum(map(len, body)))
         request = urllib.request.Request(f"{self._settings.url}/api/v1/attempts", body, headers)
         try:
-            with self._opener.open(request, timeout=TIMEOUT_SECONDS) as response:
+            with self._opener.open(request, timeout=self.timeout) as response:
                 status, wait, text = response.status, response.headers.get("Retry-After", ""), response.read(2**23)
         except (OSError, ValueError, http.client.HTTPException) as error:
             return Answer(0, str(error) or type(error).__name__)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from toolvitals import credentials, media, replies
 from toolvitals.replies import Body
-from toolvitals.settings import Json, Settings
+from toolvitals.settings import Json
 from toolvitals.withhold import echoes
 from toolvitals.withhold.prompts import Withholder
 
@@ -22,10 +22,10 @@ def _dumps(value: Any) -> bytes:
     return _encoder.encode(value).encode()
 
 
-def encode(attempt: "Attempt", settings: Settings) -> bytes | None:
+def encode(attempt: "Attempt") -> bytes | None:
     """The record, or None if `before_send` dropped it."""
-    fields = dict(attempt.fields)
-    secrets = list(attempt.secrets)
+    fields, settings = dict(attempt.fields), attempt.settings
+    secrets: list[str] = []
     if attempt.written:
         bodies = {name: _written(name, value) for name, value in json.loads(attempt.written).items()}
         request = bodies.pop("request", None)
@@ -35,9 +35,10 @@ def encode(attempt: "Attempt", settings: Settings) -> bytes | None:
     if request:
         _clean(request, secrets)
     if not attempt.written:
-        bodies = _read_reply(attempt, fields, secrets)
-    for body in bodies.values():
+        bodies = _read_reply(attempt, fields)
+    for name, body in bodies.items():
         _clean(body, [])
+        _mask_errors(name, body, attempt, secrets)
     if not settings.send_prompts:
         withholder = Withholder()
         request = request and Body(withholder.request(request.value))
@@ -76,6 +77,23 @@ def _clean(body: Body, secrets: list[str]) -> None:
         body.source = None
 
 
+def _mask_errors(name: str, body: Body, attempt: "Attempt", secrets: list[str]) -> None:
+    """Only in errors and plain text: a placeholder key such as "anything" is also a word that a model writes."""
+
+    def masked(value: Any) -> Any:
+        body.source = None
+        return credentials.mask(value, secrets + credentials.of_request(attempt.headers, attempt.query))
+
+    if isinstance(body.value, list):
+        body.value = [masked(event) if replies.is_error(event) else event for event in body.value]
+    elif isinstance(body.value, str):
+        body.value = masked(body.value)[: None if attempt.written else PLAIN_TEXT_CHARACTERS]
+    elif name == "error" or replies.is_error(body.value):
+        body.value = masked(body.value)
+        if name == "error" and isinstance(body.value, dict) and isinstance(page := body.value.get("body"), str):
+            body.value["body"] = page[:PLAIN_TEXT_CHARACTERS]  # Only now, or half a secret could be left.
+
+
 def _has_large_part(body: Body) -> bool:
     if body.source is None:
         return True
@@ -86,18 +104,18 @@ def _has_large_part(body: Body) -> bool:
     return any(body.source.find(b'"', at, at + step) < 0 for at in range(0, len(body.source) - step, step))
 
 
-def _read_reply(attempt: "Attempt", fields: Json, secrets: list[str]) -> dict[str, Body]:
+def _read_reply(attempt: "Attempt", fields: Json) -> dict[str, Body]:
     data = _reply_bytes(attempt)
     if attempt.status >= 400:
-        text = credentials.mask(replies.to_text(data or b""), secrets)
+        text = replies.to_text(data or b"")
         parsed = replies.parse(text)
-        body = parsed.value if parsed else text[:PLAIN_TEXT_CHARACTERS]
+        body = parsed.value if parsed else text
         error = {"status": attempt.status, "type": attempt.error_type, "body": body}
         return {"error": Body({name: value for name, value in error.items() if value})}
     if data is None:
         fields["withheld"] = "The reply was too large, or could not be decompressed"
         return {"error": Body(attempt.error)} if attempt.error else {"response": Body({})}
-    name, reply, ended = _decode(data, attempt, secrets)
+    name, reply, ended = _decode(data, attempt)
     if attempt.error and not ended:
         return {"error": Body(attempt.error)} | ({name: reply} if name == "chunks" and reply.value else {})
     if attempt.abandoned and not ended:
@@ -114,13 +132,11 @@ def _reply_bytes(attempt: "Attempt") -> bytes | None:
     return data if max(attempt.reply_size, len(data)) <= replies.REPLY_BYTES else None
 
 
-def _decode(data: bytes, attempt: "Attempt", secrets: list[str]) -> tuple[str, Body, bool]:
+def _decode(data: bytes, attempt: "Attempt") -> tuple[str, Body, bool]:
     """The record's field, its value, and whether the bytes themselves show that the reply was over."""
     if "amazon.eventstream" in attempt.content_type:
         return _stream(Body(replies.amazon_events(data)))
     text = replies.to_text(data)
-    if attempt.secrets:
-        text = _mask_errors(text, secrets)
     if replies.is_sse(text):
         stream, done = replies.sse_events(text)
         if done and not any(map(_has_finish_reason, stream.value[-5:])):
@@ -138,7 +154,7 @@ def _decode(data: bytes, attempt: "Attempt", secrets: list[str]) -> tuple[str, B
     events = [event for event in events if isinstance(event, dict)]
     if events or (not text.strip() and any(kind in attempt.content_type for kind in ("stream", "ndjson"))):
         return _stream(Body(events))
-    return "response", Body(text[:PLAIN_TEXT_CHARACTERS]), False
+    return "response", Body(text), False
 
 
 def _has_finish_reason(event: Any) -> bool:
@@ -146,12 +162,6 @@ def _has_finish_reason(event: Any) -> bool:
     return isinstance(choices, list) and any(isinstance(one, dict) and one.get("finish_reason") for one in choices)
 
 
-def _mask_errors(text: str, secrets: list[str]) -> str:
-    # Only from the error on: a placeholder key such as "anything" is also a word that a model writes.
-    before, error, after = text.partition('"error"')
-    return text if after.lstrip(": ").startswith("null") else before + error + credentials.mask(after, secrets)
-
-
 def _stream(events: Body, done: bool = False) -> tuple[str, Body, bool]:
     # Clients hang up on an error event, which is no abandonment.
-    return "chunks", events, done or (bool(events.value) and echoes.is_error(events.value[-1]))
+    return "chunks", events, done or (bool(events.value) and replies.is_error(events.value[-1]))

@@ -79,7 +79,7 @@ class Context:
 
     def __call__(self, function: F) -> F:
         self._withdraw()
-        return decorate(function, lambda: self)
+        return decorate(function, lambda: self, current, _outer)
 
 
 def context(**labels: Any) -> Context:

@@ -1,9 +1,11 @@
 """Records that the app writes itself."""
 
+import base64
 import dataclasses
 import json
 from collections.abc import Mapping
 from datetime import datetime
+from decimal import Decimal
 from typing import Any
 
 from toolvitals import labels, sender
@@ -31,6 +33,8 @@ def record(**fields: Any) -> str | None:
     given = {name: value for name, value in fields.items() if value is not None}
     bodies = {name: given.pop(name) for name in _BODIES if name in given}
     own = {name: given.pop(name) for name in _FIELDS & given.keys()}
+    if "app_error" in own:
+        own["app_error"] = str(own["app_error"])  # It may be an exception, as in `reject()`.
     # Copied now, because the app goes on to change its list of messages.
     written = json.dumps(bodies, default=_plain)
     attempt = Attempt(destination, b"")
@@ -58,6 +62,11 @@ def _plain(value: Any) -> Any:
         return dict(value)
     if isinstance(value, datetime):
         return value.timestamp()
-    if isinstance(value, bytes):
-        return value.decode(errors="replace")
+    if isinstance(value, Decimal):
+        return float(value)
+    if isinstance(value, (bytes, bytearray)):
+        try:
+            return value.decode()
+        except UnicodeDecodeError:  # A picture, as boto3 takes one. In base64 it is known for media.
+            return base64.b64encode(value).decode()
     return str(value)

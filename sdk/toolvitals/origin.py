@@ -126,4 +126,6 @@ def claim(request_body: bytes) -> int:
     strand.own_at = strand.newest_at = now
     for child, parent in itertools.pairwise(line):
         parent.remember(child, request)
+    if len(line) > ANCESTORS:
+        line[-2].children = None  # Or tasks that each start the next would all be kept, from the first one down.
     return strand.own

@@ -56,6 +56,15 @@ def _loaded(*names: str) -> Any:
     return importlib.import_module(next((name for name in names if name in sys.modules), names[-1]))
 
 
+def is_error(event: Any) -> bool:
+    """Whether a reply, or one event of a stream, reports an error."""
+    if not isinstance(event, dict):
+        return False
+    if event.get("error") or event.get("type") in ("error", "response.failed"):
+        return True
+    return len(event) == 1 and next(iter(event)).endswith("Exception")
+
+
 def is_sse(text: str) -> bool:
     # Relays mislabel their replies, so the content type is no guide.
     return text[:64].lstrip().startswith(_SSE_STARTS)

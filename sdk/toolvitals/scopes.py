@@ -2,16 +2,42 @@
 
 import functools
 import inspect
-from collections.abc import AsyncGenerator, Callable, Generator
-from contextlib import AbstractContextManager
+from collections.abc import AsyncGenerator, Callable, Generator, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar
 from typing import Any, TypeVar, cast
 
 F = TypeVar("F", bound=Callable[..., Any])
 Scope = AbstractContextManager[Any]
 
 
-def decorate(function: F, new_scope: Callable[[], Scope]) -> F:
-    """Runs each call in a scope of its own. A generator is in it only while it runs, so its consumer never is."""
+class _Turn:
+    """A generator's own values of some variables, swapped with its consumer's for as long as it runs."""
+
+    def __init__(self, variables: tuple[ContextVar[Any], ...]) -> None:
+        self._aside = {variable: variable.get() for variable in variables}
+
+    def __enter__(self, *_: object) -> None:
+        for variable, value in self._aside.items():
+            self._aside[variable] = variable.get()
+            variable.set(value)
+
+    __exit__ = __enter__
+
+
+@contextmanager
+def _turns_within(scope: Scope, variables: tuple[ContextVar[Any], ...]) -> Iterator[_Turn]:
+    with (turn := _Turn(variables)):
+        scope.__enter__()
+    try:
+        yield turn
+    finally:
+        with turn:
+            scope.__exit__(None, None, None)
+
+
+def decorate(function: F, new_scope: Callable[[], Scope], *variables: ContextVar[Any]) -> F:
+    """Runs each call in a scope of its own. The scope's `variables` are kept from a generator's consumer."""
 
     def plain(*args: Any, **kwargs: Any) -> Any:
         with new_scope():
@@ -22,32 +48,34 @@ def decorate(function: F, new_scope: Callable[[], Scope]) -> F:
             return await function(*args, **kwargs)
 
     def generator(*args: Any, **kwargs: Any) -> Generator[Any, Any, Any]:
-        scope, inner = new_scope(), function(*args, **kwargs)
+        inner = function(*args, **kwargs)
         resume, value = inner.send, None
-        while True:
-            try:
-                with scope:
-                    item = resume(value)
-            except StopIteration as stop:
-                return stop.value
-            try:
-                resume, value = inner.send, (yield item)
-            except BaseException as error:
-                resume, value = inner.throw, error
+        with _turns_within(new_scope(), variables) as turn:
+            while True:
+                try:
+                    with turn:
+                        item = resume(value)
+                except StopIteration as stop:
+                    return stop.value
+                try:
+                    resume, value = inner.send, (yield item)
+                except BaseException as error:
+                    resume, value = inner.throw, error
 
     async def async_generator(*args: Any, **kwargs: Any) -> AsyncGenerator[Any, Any]:
-        scope, inner = new_scope(), function(*args, **kwargs)
+        inner = function(*args, **kwargs)
         resume, value = inner.asend, None
-        while True:
-            try:
-                with scope:
-                    item = await resume(value)
-            except StopAsyncIteration:
-                return
-            try:
-                resume, value = inner.asend, (yield item)
-            except BaseException as error:
-                resume, value = inner.athrow, error
+        with _turns_within(new_scope(), variables) as turn:
+            while True:
+                try:
+                    with turn:
+                        item = await resume(value)
+                except StopAsyncIteration:
+                    return
+                try:
+                    resume, value = inner.asend, (yield item)
+                except BaseException as error:
+                    resume, value = inner.athrow, error
 
     wrapper: Callable[..., Any] = plain
     if inspect.iscoroutinefunction(function):

@@ -39,7 +39,8 @@ class Sender:
         self.dropped = self._reported = 0
         self._queue: deque[tuple[Attempt, int]] = deque()
         self._records = self._bytes = 0
-        self._outbox = Outbox(Courier(settings), self._drop)
+        self._courier = Courier(settings)
+        self._outbox = Outbox(self._courier, self._drop)
         # The garbage collector can end an attempt at any point, so both of these are re-entrant.
         self._lock = threading.RLock()
         self._wake: queue.SimpleQueue[None] = queue.SimpleQueue()
@@ -47,6 +48,9 @@ class Sender:
         self._flushes: list[threading.Event] = []
         self._backoff_until = self._refused_until = 0.0
         self._exiting = self._gave_up = self.retired = False
+
+    def serves(self, settings: Settings) -> bool:
+        return (self.pid, self.settings.url, self.settings.key) == (os.getpid(), settings.url, settings.key)
 
     def is_calling(self) -> bool:
         """Whether the caller is `before_send`, whose own model calls would be recorded without end."""
@@ -83,7 +87,9 @@ class Sender:
         self._start()
         self._wake.put(None)
         if self._thread is None:
-            self._work()  # No thread can be started while the interpreter shuts down.
+            # No thread can be started while the interpreter shuts down.
+            self._courier.timeout = timeout
+            self._work()
         finished = done.wait(timeout if self._thread else 0)
         self._flushes.remove(done)
         return finished and not self._gave_up
@@ -193,7 +199,7 @@ class Sender:
     def _encode(self, attempt: "Attempt") -> bytes | None:
         attempt.encoded = True
         try:
-            return encode(attempt, self.settings)
+            return encode(attempt)
         except BaseException:  # Even SystemExit from `before_send` must not end this thread.
             warn_once("encode", "before_send, or the encoding of a record, raised an exception.", traceback=True)
             self._drop(1, "they could not be prepared")
@@ -206,6 +212,10 @@ _senders: weakref.WeakSet[Sender] = weakref.WeakSet()
 
 def configure(settings: Settings | None) -> None:
     global _active
+    if settings and _active and _active.serves(settings):
+        # Some apps call `init()` for every request. In an outage, each would leave a thread and a queue behind.
+        _active.settings = settings
+        return
     previous, _active = _active, Sender(settings) if settings else None
     if _active:
         _senders.add(_active)

@@ -1,6 +1,7 @@
 import asyncio
 import threading
 from datetime import datetime
+from decimal import Decimal
 
 import openai
 import pytest
@@ -99,6 +100,19 @@ def test_a_decorated_generators_consumer_is_outside_its_chain(provider, collecto
     assert column(collector, "chain_id") == ["sync", None, "sync", None, "async", None]
 
 
+def test_a_block_inside_a_decorated_generator_spans_its_yields_and_not_its_consumer(collector):
+    @toolvitals.context(release="r")
+    def steps():
+        with toolvitals.context(session_id="s"):
+            yield toolvitals.record(response={})
+            yield toolvitals.record(response={})
+
+    for _ in steps():
+        toolvitals.record(response={})
+    assert column(collector, "release") == ["r", None, "r", None]
+    assert column(collector, "session_id") == ["s", None, "s", None]
+
+
 def test_another_thread_is_in_a_chain_only_if_it_joins(provider, collector):
     def work():
         post(provider.url)
@@ -180,6 +194,11 @@ def test_a_written_record_takes_json_text_and_exceptions(provider, collector):
 
     record = collector.records()[-1]
     assert (record["request"], record["chunks"], record["error"]["status"]) == ({"model": "m"}, [{"a": 1}], 404)
+
+
+def test_a_written_record_has_the_types_that_the_server_takes(collector):
+    toolvitals.record(response={}, app_error=ValueError("No such product"), cost_usd=Decimal("0.25"))
+    assert (collector.only()["app_error"], collector.only()["cost_usd"]) == ("No such product", 0.25)
 
 
 def test_without_a_url_it_says_so_once_and_everything_is_harmless(provider, caplog):

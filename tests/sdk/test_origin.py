@@ -2,12 +2,14 @@ import asyncio
 import gc
 import threading
 import weakref
+from collections import deque
 from concurrent.futures import ThreadPoolExecutor
 
 import openai
 import pytest
 from aiohttp import ClientSession, web
 
+import toolvitals
 from tests.sdk.apps import ai_agent, ai_gpt, lang_retry
 from tests.sdk.clients import CHAT, gpt, post
 from tests.sdk.loopback import GOOD, WRONG
@@ -142,5 +144,23 @@ def test_a_finished_task_is_not_kept_alive_by_its_children(collector):
         gc.collect()
         assert strand() is None
         child.cancel()
+
+    asyncio.run(main())
+
+
+def test_tasks_that_each_start_the_next_are_not_all_kept(collector):
+    strands = weakref.WeakSet()
+
+    async def main():
+        async def step(left):
+            toolvitals.record(response={})
+            strands.add(origin.current())
+            steps.append(asyncio.create_task(step(left - 1))) if left else done.set()
+
+        done, steps = asyncio.Event(), deque(maxlen=1)
+        steps.append(asyncio.create_task(step(200)))
+        await done.wait()
+        gc.collect()
+        assert len(strands) <= 2 * origin.ANCESTORS
 
     asyncio.run(main())

@@ -1,4 +1,5 @@
 import base64
+import gzip
 import hashlib
 import json
 
@@ -10,7 +11,7 @@ import toolvitals
 from tests.sdk.apps import APPS
 from tests.sdk.clients import CHAT, GEMINI, KEY, PROMPT, RESPONSES, gemini, gpt, post
 from tests.sdk.loopback import Raw
-from tests.sdk.wire import Reply
+from tests.sdk.wire import Reply, amazon_frame, sse
 from toolvitals.withhold.prompts import Withholder
 
 PICTURE = base64.b64encode(bytes(range(256)) * 40).decode()
@@ -39,6 +40,53 @@ def test_headers_queries_and_url_credentials_stay_even_when_an_error_quotes_them
 
     assert collector.records()[0]["error"]["body"] == {"error": "Bad keys: [removed] [removed] [removed]"}
     assert "-secret" not in collector.everything()
+
+
+QUOTE = {"message": "hush=hush/1 is no key"}
+FAILED = [{"type": "response.created", "response": {"error": None}}, {"type": "response.failed", "response": QUOTE}]
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        Raw(b"".join(sse(FAILED))),
+        Raw(b"".join([*sse([{"error": QUOTE}, {"choices": []}]), b"data: [DONE]\n\n"])),
+        Raw(gzip.compress(json.dumps({"error": QUOTE}).encode()), headers={"Content-Encoding": "gzip"}),
+        Raw(amazon_frame("validationException", QUOTE, "exception"), headers={"Content-Type": "amazon.eventstream"}),
+        Raw(rb'{"error": "hush\u003dhush\/1"}', 401),
+        Raw(b"<p>Sign in again, hush=hush/1"),
+        Raw(b"x" * 3995 + b"hush=hush/1", 502),
+    ],
+    ids=["responses", "mid-stream", "gzip", "bedrock", "escaped", "page", "cut"],
+)
+@pytest.mark.parametrize(
+    "carrier",
+    [{"headers": {"Authorization": "Bearer hush=hush/1"}}, {"headers": {"Cookie": "a=hush=hush/1; b=2"}}],
+    ids=["header", "cookie"],
+)
+def test_a_key_is_masked_wherever_an_error_comes(reply, carrier, provider, collector):
+    provider.will(reply)
+    post(provider.url, **carrier)
+    assert "hush" not in json.dumps(collector.only())
+
+
+def test_a_key_of_any_name_in_the_query_is_masked_as_it_was_sent(provider, collector):
+    provider.will(Raw(b"No route for ?api-version=2026-01-01&code=hush%3Dhush", 404))
+    post(provider.url, params={"api-version": "2026-01-01", "code": "hush=hush"})
+    assert collector.only()["error"]["body"] == "No route for ?api-version=2026-01-01&code=[removed]"
+
+
+def test_a_placeholder_key_is_not_masked_in_the_models_words(provider, collector):
+    provider.will(Reply(text='No "error" in anything'))
+    reply = post(provider.url, headers={"Authorization": "Bearer anything"}).json()
+    assert collector.only()["response"] == reply
+
+
+def test_a_written_record_loses_its_quoted_key_and_raw_pictures(collector):
+    picture = {"image": {"source": {"bytes": base64.b64decode(PICTURE)}}}
+    toolvitals.record(request={"api_key": KEY, "messages": [{"content": [picture]}]}, error={"message": f"Bad {KEY}"})
+    assert collector.only()["error"] == {"message": "Bad [removed]"}
+    assert "[media:" in collector.everything()
 
 
 @pytest.mark.parametrize("stream", [False, True])

@@ -151,3 +151,21 @@ def test_settings_come_from_the_environment_as_people_paste_them(collector, monk
     toolvitals.init()
     assert write(1) == stored_ids(collector)
     assert collector.posts[0]["headers"]["Authorization"] == "Bearer pasted"
+
+
+def test_init_again_keeps_one_queue_and_each_record_its_own_settings(collector):
+    first = sender.active()
+    for send_prompts in (False, True):
+        toolvitals.init(collector.url, "ingest-key", send_prompts=send_prompts, release=str(send_prompts))
+        write(1, request={"messages": ["private"]})
+
+    assert list(sender._senders) == [first]
+    shown = [(record["release"], "private" in str(record)) for record in collector.records()]
+    assert shown == [("False", False), ("True", True)]
+
+
+def test_a_flush_keeps_to_its_timeout_where_no_thread_can_start(collector, monkeypatch):
+    monkeypatch.setattr(sender.Sender, "_start", lambda self: None)
+    collector.refuses = lambda records: collector.stopping.wait(20) or None
+    write(1)
+    assert not toolvitals.flush(0.05)

@@ -175,10 +175,20 @@ def test_done_is_passed_on_where_no_finish_reason_came(events, provider, collect
     assert collector.only()["chunks"] == [*events, "[DONE]"]
 
 
-def test_a_redirect_is_not_an_attempt(provider, collector):
-    provider.will(Raw(b"", 307, {"Location": "/v2/chat/completions"}))
-    post(provider.url, follow_redirects=True)
-    assert collector.only()["url"].endswith("/v2/chat/completions")
+@pytest.mark.parametrize("kind", ["httpx", "requests"])
+def test_only_the_request_that_follows_a_redirect_is_an_attempt(kind, provider, collector):
+    provider.will(Raw(b"", 307, {"Location": "/v2/messages"}))
+    if kind == "httpx":
+        claude(provider.url).messages.create(**CLAUDE)
+    else:
+        requests.post(provider.url + "/v1/messages", json=CLAUDE)
+    assert (collector.only()["url"], collector.only()["request"]) == (provider.url + "/v2/messages", CLAUDE)
+
+
+def test_the_apps_own_fault_is_not_the_providers(provider, collector):
+    with pytest.raises(TypeError):
+        by_aiohttp(provider.url + PATH, {"messages": {"a set"}})
+    assert (collector.only().get("abandoned"), collector.only().get("error")) == (True, None)
 
 
 def test_a_client_made_and_used_before_init_is_seen(provider, request):

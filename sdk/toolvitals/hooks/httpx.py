@@ -17,7 +17,8 @@ def _begin(request: Any) -> Attempt | None:
     path, _, query = url.raw_path.decode().partition("?")
     if not routes.candidates(path):
         return None
-    body = as_bytes(getattr(request, "_content", None))
+    # A request made for a redirect has only the stream of the one before it.
+    body = as_bytes(getattr(request, "_content", None) or getattr(request.stream, "_stream", None))
     return begin(routes.address(url.scheme, url.host, url.port, path), path, query, body, request.headers)
 
 

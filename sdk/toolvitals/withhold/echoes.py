@@ -29,12 +29,6 @@ _TELLING = re.compile(r"[^\x00-\x7f]{3}|\w+@\w+|\d{6,}")
 _PAST_OPENING = re.compile(r"""[:'"`{].*""", re.DOTALL)
 
 
-def is_error(event: Any) -> bool:
-    if not isinstance(event, dict):
-        return False
-    return bool(event.get("error")) or event.get("type") == "error" or any(key.endswith("Exception") for key in event)
-
-
 def remove(field: str, value: Any, withholder: Withholder) -> Any:
     if field == "error":
         return _error(value, withholder.hidden)
