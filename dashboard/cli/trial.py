@@ -15,11 +15,12 @@ from dashboard.cli.key import project_name
 from dashboard.config.environment import SetupError
 from dashboard.metrics.definitions import Figures
 from dashboard.metrics.offline import summarise
-from dashboard.metrics.wording import counted
+from dashboard.metrics.wording import counted, money
 from dashboard.runtime import database
 from dashboard.trials import runner
 from dashboard.trials.cases import Case, read_case
 from dashboard.trials.endpoint import Endpoint
+from dashboard.trials.estimates import ASSUMED_PRICE
 from ingest.assess import Assessment, Profile
 from ingest.limits import RECORDS_PER_REQUEST
 from ingest.naming import NO_REPLY
@@ -94,6 +95,8 @@ def run(args: Namespace) -> int:
     key = os.environ.get(args.key_env, "").strip()
     if not (key.isascii() and key.isprintable()):
         raise SetupError(f"{args.key_env} holds characters that a key cannot have.")
+    if strays := dict(args.price).keys() - set(args.models):
+        raise SetupError(f"--price names {min(strays)}, which is not a --model.")
     cases, rejected = _read_cases(args.file)
     plan = runner.Plan(list(dict.fromkeys(args.models)), args.retries, args.concurrency, args.max_cost, args.strict)
     with ExitStack() as stack:
@@ -118,7 +121,7 @@ def run(args: Namespace) -> int:
         if project and (everything := [item for items in attempts.values() for item in items]):
             report.warn(f"Stored in {project.name}: {_store(project, everything)}")
     if trial.stopped:
-        report.warn(f"Stopped early. {trial.stopped}")
+        report.warn(f"Stopped early, with about {money(trial.spent)} spent. {trial.stopped}")
     return 1 if trial.stopped or rejected else 0
 
 
@@ -151,7 +154,7 @@ def _print_results(figures: list[Figures]) -> None:
         if row["commonest_failure"]:
             print(report.plain(f"{row['model']} failed most with {row['commonest_failure']}"))
         if row["unpriced"]:
-            assumed = f"${runner.ASSUMED_INPUT_PRICE} and ${runner.ASSUMED_OUTPUT_PRICE} per million tokens"
+            assumed = f"${ASSUMED_PRICE.input} and ${ASSUMED_PRICE.output} per million tokens"
             attempts = counted(row["unpriced"], "attempt")
             print(report.plain(f"{row['model']}: {attempts} had no price (see --price); the cap assumed {assumed}."))
 

@@ -1,11 +1,14 @@
 """The rows of a trial's file as Chat Completions requests, whichever provider they were first sent to."""
 
+import re
 from typing import Any
 
 import msgspec
 
+from dashboard.trials.estimates import tokens_in
 from dashboard.trials.grading import Expected, expected_calls
 from ingest import formats
+from ingest.encoding import to_json
 from ingest.exchange import Exchange, Turn
 from ingest.formats import chat as chat_format
 from ingest.formats import recognise
@@ -14,12 +17,16 @@ from ingest.sources import chat
 from ingest.sources.files import batch
 
 _HISTORY_KEYS = ("messages", "input", "contents")
-_NOT_SENT = ("model", "stream", "stream_options")
+# `models` would let a gateway answer with another model than the one on trial.
+_NOT_SENT = ("model", "models", "stream", "stream_options")
+_WITHHELD = re.compile(rb'"\[withheld:[0-9a-f]{16}\]"')
 
 
 class Case(msgspec.Struct, frozen=True):
     line: int
     request: Json
+    # An estimate of the prompt's size.
+    tokens: int
     expected: list[Expected] | None
     expect_json: bool | Json | None
 
@@ -33,10 +40,13 @@ def read_case(line: int, row: Any) -> Case:
         request = {key: value for key, value in row.items() if key not in ("id", "expected", "expect_json")}
     if not isinstance(request, dict) or not any(request.get(key) for key in _HISTORY_KEYS):
         raise BadRecord("The row has no request with messages to send")
-    expect_json = row.get("expect_json")
+    if _WITHHELD.search(to_json(request)):
+        raise BadRecord("The prompt was withheld by the SDK (send_prompts=False), so there is nothing to send")
+    request, expect_json = _as_chat(request, row), row.get("expect_json")
     return Case(
         line,
-        _as_chat(request, row),
+        request,
+        tokens_in(request),
         None if row.get("expected") is None else expected_calls(row["expected"]),
         expect_json if isinstance(expect_json, bool | dict) else None,
     )

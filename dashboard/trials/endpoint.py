@@ -3,6 +3,7 @@
 import json
 import random
 import time
+from typing import Any
 
 import httpx2
 
@@ -12,7 +13,8 @@ from ingest.sources.decoding import loads
 
 _FIRST_PAUSE_SECONDS = 0.5
 _LONGEST_PAUSE_SECONDS = 60
-_SHOWN_BYTES = 2000
+_SHOWN = 2000
+_SHORTEST_SECRET = 8
 
 
 class Endpoint:
@@ -48,16 +50,23 @@ class Endpoint:
                 raise httpx2.ReadError(f"The reply is longer than {limits.BODY_BYTES // 2**20} MiB")
             if time.monotonic() > deadline:
                 raise httpx2.ReadTimeout("The request timed out")
-        if self._key and not reply.is_success:  # Servers quote the key that they refuse.
-            content = content.replace(self._key.encode(), b"***")
-        try:
-            body = loads(bytes(content))
-        except ValueError:
-            body = content[:_SHOWN_BYTES].decode(errors="replace")
+        body = _decoded(bytes(content))
+        # Servers quote the key that they refuse. A short one is a placeholder, and may be part of any word.
+        is_error = not (reply.is_success and isinstance(body, dict)) or body.get("error")
+        if is_error and len(self._key) >= _SHORTEST_SECRET:
+            text = json.dumps(body).replace(json.dumps(self._key)[1:-1], "***")
+            body = _decoded(text.encode())
         if reply.is_success and isinstance(body, dict):
             record.response = body
         else:
-            record.error = {"status": reply.status_code, "body": body}
+            record.error = {"status": reply.status_code, "body": body[:_SHOWN] if isinstance(body, str) else body}
+
+
+def _decoded(content: bytes) -> Any:
+    try:
+        return loads(content)
+    except ValueError:
+        return content.decode(errors="replace")
 
 
 def pause(errors: int, asked: float, chance: random.Random) -> float:

@@ -24,6 +24,9 @@ def expected_calls(value: Any) -> list[Expected]:
         call = item.get("function", item) if isinstance(item, dict) else {"name": item}
         if not isinstance(call, dict) or not isinstance(call.get("name"), str):
             raise BadRecord(_FORM)
+        # Arguments under another name, such as `args`, would go unchecked and pass every reply.
+        if unknown := call.keys() - {"name", "arguments", "id", "type", "call_id"}:
+            raise BadRecord(f"`{min(unknown)}` is not understood: {_FORM}")
         try:
             arguments = _parsed(call.get("arguments"))
         except ValueError:

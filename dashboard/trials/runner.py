@@ -1,17 +1,17 @@
 """Runs every case against every model. A reply is judged and graded; its tool calls are never carried out."""
 
+import logging
 import random
 import secrets
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import product
 
 import msgspec
 
-from dashboard.trials import endpoint
-from dashboard.trials.budget import Budget
+from dashboard.trials import endpoint, estimates
+from dashboard.trials.budget import Budget, Claim
 from dashboard.trials.cases import Case
 from dashboard.trials.grading import is_correct
 from dashboard.trials.strict import strictly
@@ -23,11 +23,10 @@ from ingest.pricing import Price
 from ingest.record import Record
 
 ENVIRONMENT = "trial"
-# What the cap assumes of a model with no known price, in dollars per million tokens.
-ASSUMED_INPUT_PRICE, ASSUMED_OUTPUT_PRICE = 10, 50
 
 _WORTH_RETRYING = (408, 409, 425, 429)
-_CHARACTERS_PER_TOKEN = 4
+
+log = logging.getLogger(__name__)
 
 
 class Plan(msgspec.Struct, frozen=True):
@@ -44,39 +43,56 @@ class Trial:
         # Why the trial ended early, if it did.
         self.stopped = ""
         self._plan, self._server, self._profile, self._prices = plan, server, profile, prices
-        self._budget = Budget(plan.cap_usd, plan.retries + 1)
+        self._budget = Budget(plan.cap_usd)
         self._name = secrets.token_hex(4)
         self._stopping = threading.Event()
         self._chance = random.Random()
 
+    @property
+    def spent(self) -> float:
+        """As the cap counts it: with estimates, and with the chains that were cut short."""
+        return self._budget.spent
+
     def run(self, cases: Sequence[Case], on_chain: Callable[[float], None]) -> None:
         """`on_chain` gets the spend so far. Models take turns, so a trial that ends early is still a fair one."""
         slots = threading.Semaphore(self._plan.concurrency)
-        futures: list[Future[None]] = []
 
-        def work(number: int, case: Case, model: str) -> None:
+        def work(number: int, case: Case, claim: Claim, price: Price) -> None:
             try:
-                self._run_chain(f"{self._name}-{number}", case, model)
-                on_chain(self._budget.spent)
+                self._run_chain(f"{self._name}-{number}", case, claim, price)
+                on_chain(self.spent)
+            except Exception as error:  # Going on would spend money that the cap does not see.
+                if not self._stopping.is_set():
+                    log.exception("A trial's chain failed")
+                self._stop(f"Line {case.line} could not be tried ({type(error).__name__}).")
             finally:
-                self._budget.release(model)
+                self._budget.release(claim)
                 slots.release()
 
-        with ThreadPoolExecutor(self._plan.concurrency) as pool:
-            try:
-                for number, (case, model) in enumerate(product(cases, self._plan.models)):
-                    slots.acquire()
-                    if not self._budget.admit(model):
-                        self.stopped = f"More requests could pass the cap of ${self._plan.cap_usd:g}; raise --max-cost."
-                    if self.stopped:
-                        break
-                    futures.append(pool.submit(work, number, case, model))
-                for future in futures:
-                    future.result()
-            except KeyboardInterrupt:
-                self._stop("Interrupted.")
+        try:
+            for number, (case, model) in enumerate(product(cases, self._plan.models)):
+                slots.acquire()
+                price = self._price(model, case.tokens)
+                claim = Claim(model, estimates.usd(price, case.tokens), self._plan.retries + 1)
+                if not self._budget.admit(claim):
+                    self._reach_cap()
+                if self.stopped:
+                    slots.release()
+                    break
+                # A daemon, so that an interrupted trial need not wait for a slow reply.
+                threading.Thread(target=work, args=(number, case, claim, price), daemon=True).start()
+            for _ in range(self._plan.concurrency):
+                slots.acquire()
+        except KeyboardInterrupt:
+            self._stop("Interrupted.")
 
-    def _run_chain(self, chain_id: str, case: Case, model: str) -> None:
+    def _price(self, model: str, tokens: int) -> Price:
+        given = self._prices.get(model)
+        return given or estimates.price_of(model, self._server.url, tokens, self._profile, time.time())
+
+    def _run_chain(self, chain_id: str, case: Case, claim: Claim, price: Price) -> None:
+        """A chain that is cut short is left out, since it would count as lost."""
+        model = claim.model
         request = (strictly(case.request) if self._plan.strict else case.request) | {"model": model}
         chain: list[Assessment] = []
         errors = 0
@@ -86,7 +102,7 @@ class Trial:
             record.environment, record.release = ENVIRONMENT, "strict" if self._plan.strict else "as-written"
             record.expect_json, record.tags = case.expect_json, {"trial": self._name, "line": case.line}
             item = self._judge(record, case, model)
-            self._budget.charge(model, _cost(item))
+            self._budget.charge(claim, *estimates.spent_on(item, price, case.tokens))
             status = record.error.get("status", 0) if isinstance(record.error, dict) else 0
             if status in (401, 402) and item.exchange.fault:
                 self._stop(f"The endpoint refused the key (HTTP {status}): {item.exchange.fault.message}")
@@ -99,7 +115,10 @@ class Trial:
                 break
             errors = errors + 1 if is_error else 0
             if self._stopping.wait(endpoint.pause(errors, asked_wait, self._chance) if errors else 0):
-                return  # Left out, since a chain that was cut short would count as lost.
+                return
+            if not self._budget.allows_retry():
+                self._reach_cap()
+                return
         self.chains[model].append(chain)
 
     def _judge(self, record: Record, case: Case, model: str) -> Assessment:
@@ -111,15 +130,10 @@ class Trial:
             record.cost_usd = self._prices[model].of(first.exchange.usage)[1] / NANOS_PER_USD
         return assess(record, self._profile, time.time(), RepairBudget())
 
+    def _reach_cap(self) -> None:
+        """No chain starts after this, and those that are running go on."""
+        self.stopped = self.stopped or f"More requests could pass the cap of ${self._plan.cap_usd:g}; raise --max-cost."
+
     def _stop(self, reason: str) -> None:
         self.stopped = self.stopped or reason
         self._stopping.set()
-
-
-def _cost(item: Assessment) -> float:
-    attempt, record = item.attempt, item.record
-    if attempt.cost is not None:
-        return attempt.cost / NANOS_PER_USD
-    sent = attempt.input_tokens or len(str(record.request)) / _CHARACTERS_PER_TOKEN
-    received = attempt.output_tokens or len(str(record.response)) / _CHARACTERS_PER_TOKEN
-    return (sent * ASSUMED_INPUT_PRICE + received * ASSUMED_OUTPUT_PRICE) / 1e6

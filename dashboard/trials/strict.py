@@ -5,13 +5,13 @@ from typing import Any
 from ingest.record import Json
 
 _ONE_SCHEMA = ("items",)
-_SCHEMA_LISTS = ("anyOf", "prefixItems")
+_SCHEMA_LISTS = ("anyOf", "oneOf", "prefixItems")
 _SCHEMA_MAPS = ("properties", "$defs", "definitions")
 
 
 def strictly(request: Json) -> Json:
     changed = dict(request)
-    if tools := request.get("tools"):
+    if isinstance(tools := request.get("tools"), list):
         changed["tools"] = [_constrained(tool, "function", "parameters") for tool in tools]
     if "response_format" in request:
         changed["response_format"] = _constrained(request["response_format"], "json_schema", "schema")
@@ -22,14 +22,18 @@ def _constrained(holder: Any, part: str, field: str) -> Any:
     if not isinstance(holder, dict) or not isinstance(spec := holder.get(part), dict):
         return holder
     schema = spec.get(field) or {"type": "object", "properties": {}}
-    return holder | {part: spec | {"strict": True, field: _closed(schema)}}
+    return holder | {part: spec | {"strict": True, field: _closed(schema, root=True)}}
 
 
-def _closed(schema: Any) -> Any:
+def _closed(schema: Any, *, root: bool = False) -> Any:
     """Strict mode takes only objects that require every property and allow no others; optional becomes nullable."""
     if not isinstance(schema, dict):
         return schema
+    if isinstance(parts := schema.get("allOf"), list) and len(parts) == 1 and isinstance(parts[0], dict):
+        return _closed({key: value for key, value in schema.items() if key != "allOf"} | parts[0], root=root)
     closed = dict(schema)
+    if closed.get("type") == "object":
+        closed.setdefault("properties", {})
     for key, value in schema.items():
         if key in _ONE_SCHEMA:
             closed[key] = _closed(value)
@@ -43,4 +47,11 @@ def _closed(schema: Any) -> Any:
             name: item if name in required else {"anyOf": [item, {"type": "null"}]} for name, item in properties.items()
         }
         closed |= {"required": list(properties), "additionalProperties": False}
+    # It takes no `oneOf`, and no keyword beside a `$ref`. A schema's root has to stay as it is.
+    if not root and "anyOf" not in closed:
+        if "oneOf" in closed:
+            closed["anyOf"] = closed.pop("oneOf")
+            closed.pop("discriminator", None)
+        elif "$ref" in closed and len(closed) > 1:
+            closed["anyOf"] = [{"$ref": closed.pop("$ref")}]
     return closed

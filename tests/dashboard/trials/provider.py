@@ -11,7 +11,7 @@ from tests.records import chat
 
 @contextmanager
 def provider(answer):
-    """`answer(request)` gives the call's arguments, None for an empty reply, or an HTTP status."""
+    """`answer(request)` gives the call's arguments, None for an empty reply, an HTTP status, or a whole body."""
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
@@ -21,6 +21,8 @@ def provider(answer):
             reply, status = answer(request), 200
             if isinstance(reply, int):
                 status, body = reply, {"error": {"message": f"No, {self.headers['Authorization']}"}}
+            elif isinstance(reply, dict):
+                body = reply
             else:
                 envelope = {"id": f"chatcmpl-{secrets.token_hex(8)}", "object": "chat.completion", "created": 1}
                 body = envelope | chat("1", reply, served=request["model"])["response"]
@@ -37,6 +39,7 @@ def provider(answer):
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.requests, server.keys, server.url = [], set(), f"http://127.0.0.1:{server.server_port}/v1"
+        server.handle_error = lambda *_: None  # An interrupted trial hangs up.
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
         server.shutdown()

@@ -1,16 +1,18 @@
 import json
 import random
+import signal
 import threading
 from collections import Counter
 
 import jsonschema_rs
 import pytest
 
-from dashboard.trials import endpoint
+from dashboard.trials import endpoint, runner
 from dashboard.trials.cases import read_case
 from dashboard.trials.grading import expected_calls, is_correct
 from dashboard.trials.strict import strictly
 from ingest.exchange import Call
+from ingest.record import BadRecord
 from tests.dashboard.cli.commands import blocks, run, write
 from tests.dashboard.trials.provider import provider
 from tests.ingest.otlp.exports import capture, send
@@ -32,8 +34,9 @@ def pauses(monkeypatch):
 
 @pytest.fixture
 def trial(tmp_path, capsys):
-    def run_trial(answer, *options, cases=4):
-        file = write(tmp_path / "cases", [chat(str(n), expected=EXPECTED) for n in range(cases)])
+    def run_trial(answer, *options, cases=4, prompts=()):
+        rows = [chat(str(n), expected=EXPECTED) for n in range(cases)] + [chat("a", prompt=text) for text in prompts]
+        file = write(tmp_path / "cases", rows)
         with provider(answer) as mock:
             status, out, err = run(capsys, "trial", file, "--base-url", mock.url, "--json", *options)
         return status, {row["model"]: row for row in json.loads(out)["rows"]}, err, mock
@@ -95,6 +98,84 @@ def test_the_cap_is_never_passed_and_cuts_no_chain_short(trial, model, each):
     assert rows[model]["attempts"] == 3 * rows[model]["chains"] == len(mock.requests)
 
 
+def dear(arguments):
+    """A reply that costs a dollar at gpt-4o's price."""
+    return chat("a", arguments)["response"] | {"usage": {"prompt_tokens": 0, "completion_tokens": 100_000}}
+
+
+def test_a_free_error_is_not_taken_for_what_a_reply_costs(trial):
+    def answer(request):
+        return 400 if request["messages"][0]["content"] == "Order 0" else dear(GOOD)
+
+    rows = trial(answer, "--model=gpt-4o", "--retries=0", "--max-cost=1.5", "--concurrency=8", cases=20)[1]
+    assert rows["gpt-4o"]["cost_usd"] == pytest.approx(1)
+
+
+def test_a_long_prompt_is_priced_before_it_is_sent_and_a_picture_is_not_priced_as_text(trial):
+    picture = [{"type": "image_url", "image_url": {"url": "data:image/png;base64," + "QUJD" * 50_000}}]
+    prompts = [[{"role": "user", "content": picture}], "word " * 40_000]
+    status, _, _, mock = trial(lambda request: GOOD, "--model=gpt-4o", "--max-cost=0.1", cases=1, prompts=prompts)
+    assert (status, len(mock.requests)) == (1, 2)
+
+
+def test_a_retry_that_would_pass_the_cap_is_not_sent_and_the_spend_is_told(trial):
+    status, rows, err, mock = trial(lambda request: dear(BROKEN), "--model=gpt-4o", "--max-cost=1.5")
+    assert (status, len(mock.requests), rows["gpt-4o"]["lost_chains"], "$1.00 spent" in err) == (1, 1, 0, True)
+
+
+def test_replies_that_do_not_get_through_count_against_the_cap(trial):
+    status, _, _, mock = trial(lambda request: 504, "--model=gpt-4o", "--retries=0", "--max-cost=0.1", cases=20)
+    assert (status, len(mock.requests)) == (1, 2)
+
+
+def test_an_interrupted_trial_prints_what_it_has_without_waiting_for_a_slow_reply(trial):
+    printed = threading.Event()
+
+    def answer(request):
+        if request["messages"][0]["content"] == "Order 1":
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+            printed.wait(30)
+        return GOOD
+
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        status, rows, err, _ = trial(answer, "--model=gpt-4o", "--concurrency=1")
+    finally:
+        printed.set()
+        signal.signal(signal.SIGINT, before)
+    assert (status, rows["gpt-4o"]["chains"], "Interrupted" in err) == (1, 1, True)
+
+
+def test_a_fault_of_our_own_stops_the_spending(trial, monkeypatch):
+    monkeypatch.setattr(runner, "is_correct", lambda *_: 1 / 0)
+    status, _, err, mock = trial(lambda request: GOOD, "--model=gpt-4o", cases=20)
+    assert (status, len(mock.requests), "Line 1 could not be tried" in err) == (1, 1, True)
+
+
+def test_a_key_quoted_by_an_error_inside_a_200_is_never_shown(trial):
+    rows = trial(lambda request: {"error": {"message": f"Bad {KEY}"}}, "--model=m", cases=1)[1]
+    assert rows["m"]["commonest_failure"].endswith("Bad ***")
+
+
+def test_a_price_for_no_model_on_trial_is_refused(tmp_path, capsys):
+    file = write(tmp_path / "cases", [chat("a")])
+    with provider(lambda request: GOOD) as mock:
+        err = run(capsys, "trial", file, "--model=m", "--price=n=1,2", "--base-url", mock.url)[2]
+    assert ("--price names n" in err, mock.requests) == (True, [])
+
+
+@pytest.mark.parametrize(
+    ("row", "cause"),
+    [
+        (chat("a", prompt="[withheld:0123456789abcdef]"), "withheld"),
+        (chat("a", expected={"name": "create_order", "args": {"total": 1}}), "`args` is not understood"),
+    ],
+)
+def test_a_row_that_could_only_give_a_false_figure_is_refused(row, cause):
+    with pytest.raises(BadRecord, match=cause):
+        read_case(1, row)
+
+
 def test_requests_run_together_up_to_the_limit(trial):
     together, running, most = threading.Barrier(3, timeout=30), [], []
 
@@ -127,6 +208,20 @@ def test_a_strict_schema_is_closed_at_every_depth_with_optional_fields_nullable(
     closed = strictly(chat("a", schema=schema)["request"])["tools"][0]["function"]["parameters"]
     valid = [jsonschema_rs.is_valid(closed, {"lines": [item]}) for item in ({"sku": None}, {}, {"sku": "a", "x": 1})]
     assert valid == [True, False, False]
+
+
+@pytest.mark.parametrize(
+    ("written", "strict"),
+    [
+        ({"type": "object"}, {"type": "object", "properties": {}, "required": [], "additionalProperties": False}),
+        ({"$ref": "#", "description": "d"}, {"anyOf": [{"$ref": "#"}], "description": "d"}),
+        ({"allOf": [{"$ref": "#"}]}, {"$ref": "#"}),
+        ({"oneOf": [{"$ref": "#"}], "discriminator": {}}, {"anyOf": [{"$ref": "#"}]}),
+    ],
+)
+def test_what_pydantic_writes_is_put_as_strict_mode_takes_it(written, strict):
+    request = chat("a", schema={"properties": {"a": written}, "required": ["a"]})["request"]
+    assert strictly(request)["tools"][0]["function"]["parameters"]["properties"]["a"] == strict
 
 
 def test_an_unreachable_endpoint_is_reported_as_lost_chains(tmp_path, capsys):
