@@ -6,27 +6,36 @@ import shutil
 import subprocess
 import sys
 import time
+from collections.abc import Callable, Iterator
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from pathlib import Path
 from statistics import quantiles
 
 import httpx2
 from playwright.sync_api import sync_playwright
 
-from benchmarks import history
-from tests.server import Client, Server
+from benchmarks import history, traffic
+from dashboard.metrics.definitions import METRICS
+from tests.server import Client, Server, wait_for
 
 RANGES = {"1h": 1, "6h": 6, "24h": 24, "7d": 7 * 24, "30d": 30 * 24, "90d": 90 * 24}
 _ACCOUNT = {"username": "benchmark", "password": "only-for-the-benchmark"}
 _SIDES = {"by": "version", "baseline": "gpt-4o-2026-01-01", "candidate": "gpt-4o-2026-02-01"}
+_ALERTS = "/p/history/alerts/"
+
+Request = Callable[[], httpx2.Response]
+
+
+def _token(browser: httpx2.Client, path: str) -> str:
+    return re.findall(r'csrfmiddlewaretoken" value="(\w+)', browser.get(path).text)[0]
 
 
 def _log_in(server: Server) -> httpx2.Client:
     browser = httpx2.Client(base_url=server.url, follow_redirects=True, timeout=60, trust_env=False)
     path = server.setup_link() if "There is no account yet" in browser.get("/login").text else "/login"
-    token = re.findall(r'csrfmiddlewaretoken" value="(\w+)', browser.get(path).text)[0]
     twice = dict.fromkeys(("password1", "password2"), _ACCOUNT["password"])
-    browser.post(path, data=_ACCOUNT | twice | {"csrfmiddlewaretoken": token}).raise_for_status()
+    browser.post(path, data=_ACCOUNT | twice | {"csrfmiddlewaretoken": _token(browser, path)}).raise_for_status()
     return browser
 
 
@@ -51,7 +60,6 @@ def _targets(api: Client) -> list[tuple[str, str, dict[str, str]]]:
         "samples, a common tag": ("samples", {"q": "channel:web"}),
         "samples, a rare tag": ("samples", {"q": "channel:fax"}),
         "a sample": ("sample", {"id": attempt["id"]}),
-        "alerts": ("alerts/", {}),
     }
     reads = {
         "status": {},
@@ -68,11 +76,41 @@ def _targets(api: Client) -> list[tuple[str, str, dict[str, str]]]:
     ]
 
 
-def _p95_ms(client: httpx2.Client, path: str, params: dict[str, str], runs: int) -> float:
+def _incident(api: Client) -> int:
+    """Of a rule that any failure fires, over a day's window."""
+    rule = {"name": "Any failure", "metric": "failure_rate", "above": 0.001, "per": [], "window_minutes": 24 * 60}
+    if not any(one["name"] == rule["name"] for one in api.read("rules")["items"]):
+        api.http.post("/api/v1/rules", json=rule).raise_for_status()
+    now = time.time()
+    api.send([record | {"id": f"{now}-{n}", "timestamp": now} for n, record in enumerate(traffic.records(100))])
+
+    def opened() -> list[int]:
+        return [one["incident_id"] for one in api.read("incidents")["items"] if one["rule"] == rule["name"]]
+
+    return wait_for(opened)[0]
+
+
+def _alert_requests(api: Client, pages: httpx2.Client) -> Iterator[tuple[str, Request]]:
+    """The alert pages, which have no period, and the preview of each rule as its form asks for it."""
+    rules = api.read("rules")["items"]
+    paths = {"incidents": "", "an incident": _incident(api), "rules": "rules", "a rule": f"rules/{rules[0]['id']}"}
+    for name, path in (paths | {"channels": "channels"}).items():
+        yield f"alerts, {name}", partial(pages.get, f"{_ALERTS}{path}")
+    for rule in rules:
+        form = {name: value for name, value in rule.items() if value is not None and name != "filters"}
+        if rule["above"] is not None:
+            form |= {"side": "above", "level": rule["above"] * (100 if METRICS[rule["metric"]].unit == "rate" else 1)}
+        headers = {"HX-Request": "true", "X-CSRFToken": _token(pages, f"{_ALERTS}rules/{rule['id']}")}
+        preview = partial(pages.post, f"{_ALERTS}rules/{rule['id']}", data=form, headers=headers)
+        assert "It would" in preview().text, rule
+        yield f"alerts, preview: {rule['name']}", preview
+
+
+def _p95_ms(request: Request, runs: int) -> float:
     times = []
     for _ in range(runs + 1):
         began = time.perf_counter()
-        client.get(path, params=params).raise_for_status()
+        request().raise_for_status()
         times.append((time.perf_counter() - began) * 1000)
     return quantiles(times[1:], n=20, method="inclusive")[-1]
 
@@ -113,8 +151,11 @@ def main() -> None:
                 for period, hours in RANGES.items():
                     since = {"from": (datetime.now(UTC) - timedelta(hours=hours)).isoformat()}
                     client, chosen = (pages, {"range": period}) if path.startswith("/p/") else (api.http, since)
-                    row.append(_p95_ms(client, path, params | chosen, args.runs))
+                    row.append(_p95_ms(partial(client.get, path, params=params | chosen), args.runs))
                 print(f"{name:24}" + "".join(f"{ms:7.0f}" for ms in row), flush=True)
+        for name, request in _alert_requests(api, pages):
+            if args.only in name:
+                print(f"{name:59}{_p95_ms(request, args.runs):7.0f}", flush=True)
         if shutil.which("chromium") and not args.only:
             print(f"Overview drawn in Chromium: {_overview_ms(server, pages):.0f} ms")
 

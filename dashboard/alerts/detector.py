@@ -88,6 +88,11 @@ def _surcharge(size: float) -> float:
     return 2.5 * log(max(shortest / size, 1)) + min(2 * log(max(size / longest, 1)), _MOST_LENGTH_COST)
 
 
+def _least_ratio(whole: Count, sensitivity: Sensitivity) -> float:
+    """Any rise multiplies the rate by this much, as a rate below the whole's must be multiplied by more."""
+    return max(0.999 * sensitivity.raised(whole.rate) / whole.rate, 1) if 0 < whole.hits < whole.size else 1
+
+
 def rise(
     counts: Counts, ladder: Sequence[int], baseline: int | Count, sensitivity: Sensitivity, least: int
 ) -> Rise | None:
@@ -95,6 +100,7 @@ def rise(
     hits, sizes, end = counts
     best: Rise | None = None
     convinced = False
+    ratio = _least_ratio(counts.between(baseline, end) if isinstance(baseline, int) else baseline, sensitivity)
     for onset in ladder:
         bad, size = hits[end] - hits[onset], sizes[end] - sizes[onset]
         if bad < _FEWEST_HITS or size < least or size < bad:
@@ -104,7 +110,7 @@ def rise(
         else:
             usual_bad, usual_size = baseline
         # The second test only saves time.
-        if usual_size < _SMALLEST_BASELINE or bad * usual_size <= usual_bad * size:
+        if usual_size < _SMALLEST_BASELINE or bad * usual_size <= ratio * usual_bad * size:
             continue
         if bad / size < sensitivity.raised(usual_bad / usual_size):
             continue

@@ -9,7 +9,7 @@ from functools import cache
 
 from django.db.models import Min, Q
 
-from dashboard.alerts import history
+from dashboard.alerts import slicing
 from dashboard.alerts.conditions import CONDITIONS
 from dashboard.alerts.conditions.new_group import NEW_FOR
 from dashboard.alerts.evaluator import clock_for
@@ -62,15 +62,16 @@ def load(
     if not first_traffic:
         return None
     dimensions = {name for rule in rules for name in (*rule.per, *rule.filters)}
+    shared = rules[0].filters if rules and all(rule.filters == rules[0].filters for rule in rules) else {}
     histories = {
-        rollup.name: history.load(rollup, project, wanted.moments, dimensions, wanted.columns)
+        rollup.name: slicing.load(rollup, project, wanted.moments, dimensions, wanted.columns, shared)
         for rollup in (TOTALS, LATENCY)
         if (wanted := needs.get(rollup.name))
     }
     if wanted := needs.get(GROUPS.name):
         filtered = {name for rule in rules if rule.kind == Rule.Kind.NEW_GROUP for name in rule.filters}
         columns, ids = wanted.columns if groups else (), [group.pk for group in groups.values()]
-        histories[GROUPS.name] = history.load(GROUPS, project, wanted.moments, filtered, columns, ids)
+        histories[GROUPS.name] = slicing.load(GROUPS, project, wanted.moments, filtered, columns, shared, ids)
     return Evidence(histories, groups, first_traffic, arrived)
 
 

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from functools import cached_property
 from typing import Literal
 
 import msgspec
@@ -58,17 +57,13 @@ def restored(stored: dict[str, object]) -> Reading:
     return msgspec.convert(stored, Reading)
 
 
-@dataclass(frozen=True)
 class Clock:
-    now: datetime
+    """A moment, with the start and end of its minute."""
 
-    @cached_property
-    def minute(self) -> datetime:
-        return self.now.replace(second=0, microsecond=0)
-
-    @cached_property
-    def end(self) -> datetime:
-        return self.minute + MINUTE
+    def __init__(self, now: datetime) -> None:
+        self.now = now
+        self.minute = now.replace(second=0, microsecond=0)
+        self.end = self.minute + MINUTE
 
     def settled(self) -> "Clock":
         """The last moment whose whole minute is older than the wait for chains."""

@@ -18,16 +18,20 @@ STEP = 5 * MINUTE
 # A look at a regression costs far more than one at a threshold, and misses nothing by coming less often.
 _STEPS_PER_REGRESSION_LOOK = 3
 PREVIEWED = timedelta(days=7)
-MOST_PREVIEWED = 25
+# The scopes of a regression rule. It bounds the time and memory that a flood of names can take.
+MOST_PREVIEWED = 200
 
 
 def _evidence(project: Project, rules: Sequence[Rule], ticks: Sequence[datetime]) -> Evidence | None:
     start, end = ticks[0], ticks[-1]
     needs = gathering.needs_of(rules, {}, start)
+    # A window that is no whole number of steps starts between two ticks.
+    offsets = {timedelta(0), *(rule.window % STEP for rule in rules if rule.kind != Rule.Kind.REGRESSION)}
+    edges = [tick - offset for tick in ticks for offset in offsets]
     for name, wanted in needs.items():
         hours = buckets.starts(min(wanted.moments), end, HOUR, project.zone)
         # Latency is kept by the minute for a day only.
-        wanted.moments = {*hours, *(tick for tick in ticks if name != LATENCY.name or tick > end - DAY)}
+        wanted.moments = {*hours, *(edge for edge in edges if name != LATENCY.name or edge > end - DAY)}
     groups = gathering.young_groups(project, start) if "groups" in needs else {}
     return gathering.load(project, rules, needs, groups, arrived=lambda start, end: True)
 

@@ -19,11 +19,11 @@ def needs(rule: Rule, clock: Clock, latest: Mapping[str, Incident]) -> dict[str,
     return {"groups": Needs(ends | recent, {"attempts"}), "totals": Needs(ends, {"checked"})}
 
 
-def _birth(group: Group, evidence: Evidence, now: datetime) -> datetime | None:
+def _birth(group: Group, new_after: datetime, now: datetime) -> datetime | None:
     if group.resolved_at and group.resolved_at < now:
         return group.resolved_at if group.state == "returned" else None
     first = group.first_seen
-    return first if first and max(now - NEW_FOR, evidence.first_traffic + _LEARNING) < first <= now else None
+    return first if first and new_after < first <= now else None
 
 
 def read(rule: Rule, evidence: Evidence, clock: Clock, latest: Mapping[str, Incident]) -> Iterator[tuple[str, Reading]]:
@@ -33,6 +33,7 @@ def read(rule: Rule, evidence: Evidence, clock: Clock, latest: Mapping[str, Inci
     window = totals.index(start), totals.index(clock.end)
     checked = sum(track.sum("checked", *window) for track in totals.tracks([], rule.filters))
     tracks = {track.labels["group_id"]: track for track in history.tracks(["group_id"], rule.filters)}
+    new_after = max(clock.now - NEW_FOR, evidence.first_traffic + _LEARNING)
     for key, group in evidence.groups.items():
         incident, track = latest.get(key), tracks.get(key)
         if incident and incident.state != State.RESOLVED:
@@ -40,7 +41,7 @@ def read(rule: Rule, evidence: Evidence, clock: Clock, latest: Mapping[str, Inci
             dismissed = group.muted or group.state == "resolved"
             over = dismissed or (not count and checked >= max(rule.min_attempts, 1))
         else:
-            born = None if group.muted or not track else _birth(group, evidence, clock.now)
+            born = None if group.muted or not track else _birth(group, new_after, clock.now)
             if not (born and track) or (incident and incident.noticed_at >= born):
                 continue
             since, over = max(born.replace(second=0, microsecond=0), start), False

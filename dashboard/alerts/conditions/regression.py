@@ -53,6 +53,7 @@ class _Look:
         self.fresh, calm = history.index(clock.minute - FRESH), history.index(clock.minute - _CALM)
         self.ladder = sorted({history.index(moment) for moment in detector.onsets(clock.now)}, reverse=True)
         self.calm_ladder = [index for index in self.ladder if index <= calm]
+        self.signals = {name: SIGNALS[name] for name in watched(rule.metric)}
         every = history.tracks(rule.per, rule.filters)
         self.tracks = [track for track in every if track.labels.get("version") != NO_REPLY]
 
@@ -82,11 +83,11 @@ class _Look:
                 # Someone accepted the new level, so the past begins with it.
                 past = max(past, self.history.index(last.started_at))
         found = {}
-        for name in watched(self.rule.metric):
-            signal = SIGNALS[name]
-            counts, options = self.counts(track, signal), (signal.sensitivity, self.rule.min_attempts)
-            if counts.hits[self.end] <= counts.hits[self.fresh]:
+        for name, signal in self.signals.items():
+            hits = track.running(signal.bad)
+            if hits[self.end] <= hits[self.fresh]:
                 continue
+            counts, options = self.counts(track, signal), (signal.sensitivity, self.rule.min_attempts)
             baseline = self.counts(older, signal).between(self.earliest, self.end) if older else past
             rise = detector.rise(counts, ladder, baseline, *options)
             if rise and not detector.fall(counts, self.calm_ladder, rise.onset, rise.before, *options):

@@ -1,18 +1,19 @@
 """A metric above or below a level. A budget is a level for a sum of money."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from datetime import datetime
 
 from dashboard.alerts.history import History, Track
 from dashboard.alerts.models import Incident, Rule, State
 from dashboard.alerts.readings import FRESH, Clock, Evidence, Figure, Needs, Reading, Verdict
 from dashboard.metrics.buckets import DAY, HOUR, MINUTE
-from dashboard.metrics.definitions import METRICS, Metric
+from dashboard.metrics.definitions import METRICS, Metric, readable
 from dashboard.metrics.measures import MEASURES
 from ingest.naming import NO_REPLY
 
 _MARGIN = 0.2
 _WIDEST = 7 * DAY
+_ROUNDING = 1e-6
 # The samples that explain a metric which is too low.
 _SHORTFALLS = {"tool_call_rate": "no_calls", "first_try_rate": "first_failures", "parallel_success_rate": "failures"}
 
@@ -85,18 +86,31 @@ def _is_fresh(rule: Rule, track: Track, first: int, last: int) -> bool:
     return any(track.sum(column, first, last) > 0 for column in counted)
 
 
+def _excess(rule: Rule, metric: Metric) -> Callable[[Track, int, int], float]:
+    """How far a track's count is past what the level allows, between two edges. Not for percentiles."""
+    level, sign = (rule.above or 0, 1) if rule.below is None else (rule.below, -1)
+    of, over = metric.of, metric.over
+    # In stored units, as a replay asks this of every scope at every look.
+    of_unit, over_unit = readable(of, 1), readable(over, 1) * level if over else 0
+
+    def excess(track: Track, first: int, last: int) -> float:
+        counted = track.running(of)
+        allowed = level
+        if over:
+            sizes = track.running(over)
+            allowed = (sizes[last] - sizes[first]) * over_unit
+        return sign * ((counted[last] - counted[first]) * of_unit - allowed)
+
+    return excess
+
+
 def _onset(rule: Rule, history: History, track: Track, first: int, last: int) -> datetime:
     """The edge from which the excess over the level is greatest, and of several the newest."""
     metric = METRICS[rule.metric]
-    level, sign = (rule.above or 0, 1) if rule.below is None else (rule.below, -1)
-    if metric.percentile or (sign < 0 and not metric.over):
+    if metric.percentile or (rule.below is not None and not metric.over):
         return history.edges[first]
-
-    def excess(index: int) -> float:
-        allowed = level * track.sum(metric.over, index, last) if metric.over else 0
-        return sign * (track.sum(metric.of, index, last) - allowed)
-
-    return history.edges[max(range(last - 1, first - 1, -1), key=excess, default=first)]
+    excess, newest_first = _excess(rule, metric), range(last - 1, first - 1, -1)
+    return history.edges[max(newest_first, key=lambda index: excess(track, index, last), default=first)]
 
 
 def _scopes(rule: Rule, history: History, first: int, last: int) -> Iterator[tuple[Track, bool]]:
@@ -119,10 +133,14 @@ def read(rule: Rule, evidence: Evidence, clock: Clock, latest: Mapping[str, Inci
     history = evidence.histories[_rollup(metric)]
     first, last = history.index(clock.minute - rule.window), history.index(clock.end)
     blamed: list[dict[str, str]] = []
+    excess, recently = _excess(rule, metric), clock.minute - FRESH
     for track, may_open in _scopes(rule, history, first, last):
-        incident, fresh_from = latest.get(track.key), clock.minute - FRESH
+        incident, fresh_from = latest.get(track.key), recently
         ongoing = incident is not None and incident.state != State.RESOLVED
         if not ongoing and (track.last_seen < fresh_from or not may_open):
+            continue
+        # This only saves time.
+        if not ongoing and (first == last if metric.percentile else excess(track, first, last) < -_ROUNDING):
             continue
         sums, size = _measured(metric, track, first, last)
         verdict = _verdict(rule, metric.value(sums), size)

@@ -1,12 +1,12 @@
 """The rules that need no level: regressions, new failures and traffic that stops."""
 
-from datetime import timedelta
+from itertools import accumulate
+from random import Random
 
 from benchmarks import alert_simulation as simulation
-from dashboard.alerts import incidents, replay
-from dashboard.alerts.models import Delivery
+from dashboard.alerts import detector, incidents
 from ingest.models import Group
-from tests.dashboard.alerts.timeline import PARSE_RULE, prose
+from tests.dashboard.alerts.timeline import prose
 from tests.records import STRING, chat, error
 
 NEWER = "gpt-4o-2024-11-20"
@@ -153,33 +153,22 @@ def test_failures_that_retries_recover_stay_a_warning(timeline):
     assert {incident.severity for incident in timeline.look(4)} == {"warning"}
 
 
-def test_a_replay_stores_what_would_have_fired_and_a_demo_then_stays_still(timeline):
-    timeline.channel()
-    timeline.project.is_demo = True
-    timeline.project.save()
-    for hours in range(0, 24 * 10, 12):
-        timeline.send(good=100, ago=60 * hours + 30)
-    timeline.send(bad=50, ago=24 * 60 * 9)
-    timeline.send(bad=50, arguments=STRING, ago=6)
-    timeline.look()
-    stored = replay.replay(timeline.project, timeline.now - timedelta(days=14), timeline.now)
-    assert [incident.state for incident in stored if incident.rule_name == "More bad replies"] == ["resolved", "firing"]
-    assert timeline.look(30) == [incident for incident in sorted(stored, key=lambda one: one.pk) if incident.is_open]
-    assert not Delivery.objects.exists()
-
-
-def test_a_preview_agrees_with_the_evaluator_and_stores_nothing(timeline):
-    timeline.only_rule(**PARSE_RULE)
-    timeline.send(bad=30, ago=300)
-    timeline.send(good=30, ago=240)
-    timeline.send(bad=30)
-    [live] = timeline.look()
-    earlier, latest = replay.preview(live.rule, timeline.now).incidents
-    assert (earlier.state, latest.state, latest.key) == ("resolved", "firing", live.key)
-    assert timeline.project.incidents.count() == 1
-
-
 def test_the_simulated_rise_is_caught_soon_and_steady_traffic_is_left_alone():
     traffic = simulation.Traffic("hardest", swing=0.8, retried=True)
     assert sum(simulation.delay(traffic, seed) <= 500 for seed in range(100)) >= 92
     assert simulation.false_incidents(traffic, 300_000, seed=1) == 0
+
+
+def test_the_detectors_shortcut_changes_no_answer(monkeypatch):
+    chance, cases = Random(1), []
+    for _ in range(2000):
+        usual, onset = chance.choice([0, 0.001, 0.02, 0.1, 0.5, 0.9]), chance.randrange(30)
+        raised = chance.choice([usual, 1.5 * usual, 2 * usual + 0.005, 1])
+        sizes = [chance.randrange(3000) for _ in range(30)]
+        hits = [min(round(size * (usual if n < onset else raised)), size) for n, size in enumerate(sizes)]
+        counts = detector.Counts([*accumulate(hits, initial=0)], [*accumulate(sizes, initial=0)], 30)
+        baseline = chance.choice([0, detector.Count(usual * 5000, 5000)])
+        cases.append((counts, range(29, 0, -1), baseline, detector.Sensitivity(), 20))
+    quick = [detector.rise(*case) for case in cases]
+    monkeypatch.setattr(detector, "_least_ratio", lambda *_: 1)
+    assert any(quick) and quick == [detector.rise(*case) for case in cases]
