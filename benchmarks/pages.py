@@ -135,7 +135,7 @@ def main() -> None:
     parser.add_argument("--attempts", type=int, default=1_000_000)
     parser.add_argument("--runs", type=int, default=10, help="timed requests for each cell")
     parser.add_argument("--keep", type=Path, help="a data folder to fill once and use again")
-    parser.add_argument("--only", default="", help="time only the rows whose name has this in it")
+    parser.add_argument("--only", default="", help="time only the rows whose name has this in it, such as alerts")
     args = parser.parse_args()
     server = Server(**({"TOOLVITALS_DATA_DIR": str(args.keep)} if args.keep else {}))
     if not (args.keep and args.keep.exists()):
@@ -153,7 +153,7 @@ def main() -> None:
                     client, chosen = (pages, {"range": period}) if path.startswith("/p/") else (api.http, since)
                     row.append(_p95_ms(partial(client.get, path, params=params | chosen), args.runs))
                 print(f"{name:24}" + "".join(f"{ms:7.0f}" for ms in row), flush=True)
-        for name, request in _alert_requests(api, pages):
+        for name, request in _alert_requests(api, pages) if "alerts" in (args.only or "alerts") else ():
             if args.only in name:
                 print(f"{name:59}{_p95_ms(request, args.runs):7.0f}", flush=True)
         if shutil.which("chromium") and not args.only:
