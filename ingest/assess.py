@@ -13,7 +13,7 @@ from ingest.chains import roles
 from ingest.encoding import to_json
 from ingest.exchange import Exchange
 from ingest.judge import RepairBudget, judge
-from ingest.judge.links import link_keys
+from ingest.judge.links import link_keys, reply_key
 from ingest.kinds import WARNINGS
 from ingest.limits import COST_USD_PER_ATTEMPT, ID_LENGTH, TOKENS_PER_ATTEMPT
 from ingest.masking import Masker
@@ -176,8 +176,8 @@ def _add_facts(attempt: Attempt, record: Record, exchange: Exchange, profile: Pr
         attempt.temperature = round(exchange.temperature, 3)
     if exchange.fingerprint:
         attempt.fingerprint = storable(exchange.fingerprint, 60)
-    if exchange.choices:
-        attempt.finish_reason = storable(exchange.choices[0].finish_reason, 40) or None
+    if exchange.choices and (reason := exchange.choices[0].finish_reason):
+        attempt.finish_reason = storable(reason, 40)
     if toolset := exchange.toolset:
         # Its stored form is put back into kept requests, so it must be in their format and from their `tools` list.
         listed = (record.request or {}).get("tools")
@@ -192,13 +192,11 @@ def _add_facts(attempt: Attempt, record: Record, exchange: Exchange, profile: Pr
     if record.trace_id:
         attempt.trace_id = stored_id(record.trace_id)
     if record.tags:
-        attempt.tags = dict(
-            tag(profile.masker, *_as_text(name, value)) for name, value in record.tags.items() if value is not None
-        )
-
-
-def _as_text(name: str, value: str | float) -> tuple[str, str]:
-    return name, value if isinstance(value, str) else to_json(value).decode()
+        attempt.tags = tags = {}
+        for name, value in record.tags.items():
+            if value is not None:
+                key, text = tag(profile.masker, name, value if type(value) is str else to_json(value).decode())
+                tags[key] = text
 
 
 @memoised
@@ -219,7 +217,7 @@ def _add_links(attempt: Attempt, record: Record, exchange: Exchange) -> None:
     attempt.prompt_key, attempt.feedback_key, attempt.nudge_key = keys.prompt, keys.feedback, keys.nudge
     attempt.echo_key = keys.echo
     if attempt.ended_at:
-        attempt.reply_key = keys.reply
+        attempt.reply_key = reply_key(exchange)
 
 
 @memoised

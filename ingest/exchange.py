@@ -24,6 +24,7 @@ class Toolset(msgspec.Struct, gc=False):
     tools: dict[str, Tool]
     # The tools' names, sorted, one a line.
     names: str = ""
+    any_strict: bool = False
 
 
 class Call(msgspec.Struct, gc=False):

@@ -8,7 +8,6 @@ from ingest.formats import recognise
 from ingest.formats.chat_stream import DONE
 from ingest.formats.errors import UNPARSED_CALL, read_error
 from ingest.formats.recognise import Format
-from ingest.formats.toolsets import calls_are_strict
 from ingest.formats.values import decoded, mapping, mappings, string
 from ingest.record import Json, Record
 
@@ -68,7 +67,8 @@ def _read(record: Record) -> Exchange:
     exchange.requested_model = exchange.requested_model or record.model or recognise.model_in_url(record.url)
     if replied:
         replied.read_reply(body, exchange)
-    exchange.strict = exchange.strict or calls_are_strict(exchange.toolset)
+    if exchange.toolset and exchange.toolset.any_strict:
+        exchange.strict = True
     if record.error is not None or not exchange.choices or body.get("error") or STREAM_ENDED in body:
         _explain_absence(record, body, replied, exchange)
     known = replied or (asked if exchange.unread != _UNKNOWN else None)

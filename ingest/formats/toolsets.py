@@ -7,6 +7,7 @@ from typing import Any
 
 from ingest.exchange import Tool, Toolset
 from ingest.formats.cache import SizedCache
+from ingest.formats.tool_lists import text_of
 from ingest.formats.values import decoded, encoded, mapping, mappings, string
 from ingest.record import Json
 
@@ -19,7 +20,7 @@ _by_digest: SizedCache[int, Toolset] = SizedCache(8 * 2**20)
 def toolset(definitions: Any, read_tools: ToolReader) -> Toolset | None:
     if not definitions:
         return None
-    text = encoded(definitions)
+    text = text_of(definitions)
     if known := _by_text.get((read_tools, text)):
         return known
     # Read from a copy: the toolset outlives this request, which its owner may go on to change.
@@ -33,7 +34,8 @@ def toolset(definitions: Any, read_tools: ToolReader) -> Toolset | None:
     names = sorted(tools)
     canonical = encoded([(name, *_definition(tools[name])) for name in names], sort=True)
     digest = int.from_bytes(blake2b(canonical, digest_size=8).digest()) >> 1 or 1
-    shared = _by_digest.get(digest) or _by_digest.keep(digest, Toolset(digest, tools, "\n".join(names)), len(text))
+    found = Toolset(digest, tools, "\n".join(names), any(tool.strict for tool in tools.values()))
+    shared = _by_digest.get(digest) or _by_digest.keep(digest, found, len(text))
     return _by_text.keep((read_tools, text), shared, len(text))
 
 
@@ -55,11 +57,3 @@ def openai_tools(entry: Json) -> Iterable[Tool]:
     if definition.get("name"):
         return [function_tool(definition, definition.get("parameters", definition.get("input_schema")))]
     return [] if kind == "function" else [Tool(kind, hosted=True)]
-
-
-def calls_are_strict(offered: Toolset | None) -> bool:
-    if offered is not None:
-        for tool in offered.tools.values():
-            if tool.strict:
-                return True
-    return False

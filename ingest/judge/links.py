@@ -19,20 +19,20 @@ class LinkKeys(msgspec.Struct, gc=False):
     prompt: int | None = None
     # The `prompt` of the request that the last assistant turn answered, if only results or feedback follow that turn.
     feedback: int | None = None
-    # That assistant turn, to be compared with the earlier attempt's `reply`.
+    # That assistant turn, to be compared with the earlier attempt's `reply_key`.
     echo: int | None = None
     # The `prompt` without a closing text that was added after no reply, or a blank one.
     nudge: int | None = None
-    # The `echo` of a later request that quotes this exchange's first choice.
-    reply: int | None = None
+
+
+def reply_key(exchange: Exchange) -> int | None:
+    """The `echo` of a later request that quotes this exchange's first choice."""
+    choice = exchange.choices[0] if exchange.choices else None
+    return _echo(choice.calls, choice.tagged_text or choice.text) if choice else None
 
 
 def link_keys(exchange: Exchange) -> LinkKeys:
-    keys = LinkKeys()
-    if exchange.choices:
-        choice = exchange.choices[0]
-        keys.reply = _echo(choice.calls, choice.tagged_text or choice.text)
-    turns = exchange.turns
+    keys, turns = LinkKeys(), exchange.turns
     if not turns:
         return keys
     # Two parts a turn, after the first. Texts in a row from one role read as one text, as clients merge and split them.

@@ -19,6 +19,7 @@ from ingest.memo import memoised
 Cover = Callable[[str], str]
 
 _PATTERN_SECONDS = 0.05
+_NAME_LENGTH = 32
 _ESCAPE = re.compile(r'\\(?:u[0-9a-fA-F]{4}|[nrtbf"\\])')
 _LETTER_OR_DIGIT = re.compile(r"(\d)|[^\W_]")
 _PLAIN_NUMBERS = frozenset({"created", "created_at", "seed", "minimum", "maximum"})
@@ -51,13 +52,15 @@ class Masker:
         self._short, self._long = lru_cache(8192)(self.text), lru_cache(128)(self.text)
 
     def text(self, text: str) -> str:
+        if not (found := list(self._found(text))):
+            return text
         pieces, done = [], 0
-        for start, end, cover in sorted(self._found(text), key=lambda found: (found[0], -found[1])):
+        for start, end, cover in sorted(found, key=lambda one: (one[0], -one[1])):
             if end > done:
                 start = max(start, done)
                 pieces += [text[done:start], cover(text[start:end])]
                 done = end
-        return "".join(pieces) + text[done:] if pieces else text
+        return "".join(pieces) + text[done:]
 
     def value(self, value: Any, name: str = "", depth: int = 0) -> Any:
         """A masked copy of any JSON value. `name` is the key that it stands under."""
@@ -69,11 +72,14 @@ class Masker:
             if is_personal and personal.has_long_number(value):
                 return _keeping_shape(value)
             size = len(value)
-            return (self._short if size < 20 else self._long if 1_000 < size < 30_000 else self.text)(value)
+            return (self._short if size < _NAME_LENGTH else self._long if 1_000 < size < 30_000 else self.text)(value)
         if depth > KEPT_DEPTH:
             return "[nested too deeply to keep]"
         if kind is dict:
-            return {self.value(key): self.value(item, key, depth + 1) for key, item in value.items()}
+            return {
+                (self._short if len(key) < _NAME_LENGTH else self.text)(key): self.value(item, key, depth + 1)
+                for key, item in value.items()
+            }
         if kind is list or kind is tuple:
             return [self.value(item, name, depth + 1) for item in value]
         if kind is int and 10**5 <= value < 10**19 and name not in _PLAIN_NUMBERS:

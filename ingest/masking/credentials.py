@@ -19,6 +19,7 @@ _NAMES = (
     r"(?:api|access|secret|private|account)[_ -]?key|secret|pass(?:word|wd|phrase)|(?<![a-z])pwd|_pass|token"
     r"|authorization|cookie|密码"
 )
+_HINT_WORDS = ("key", "secret", "pass", "pwd", "token", "authorization", "cookie", "密码", "bearer")
 _HINT = re.compile(r"""(?:key|secret|pass[a-z]{0,6}|pwd|token|authorization|cookie|密码)["']{0,2} ?[:=：]|bearer """)
 _LABELLED = re.compile(
     rf"""(?:bearer|authorization:[ ]*[a-z]{{1,20}})[ ]+((?=[a-z]*[^a-z\s"',.])[\w.~+/=-]{{6,}})
@@ -41,5 +42,6 @@ def spans(text: str) -> Iterator[tuple[int, int]]:
         yield from (match.span() for match in _KEY.finditer(text))
     if "://" in text:
         yield from (match.span(1) for match in _IN_URL.finditer(text))
-    if _HINT.search(text.lower()):
+    lowered = text.lower()
+    if any(map(lowered.__contains__, _HINT_WORDS)) and _HINT.search(lowered):
         yield from (match.span(match.lastindex or 0) for match in _LABELLED.finditer(text))

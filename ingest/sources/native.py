@@ -12,9 +12,15 @@ from typing import Any
 import msgspec
 
 from ingest import limits
+from ingest.formats.tool_lists import Undecoded, request_from
 from ingest.record import BadRecord, Record, Rejection
 
-_RECORD = msgspec.json.Decoder(Record)
+
+class _Sent(Record, gc=False):
+    request: Undecoded | None = None
+
+
+_RECORD = msgspec.json.Decoder(_Sent)
 _ONE = msgspec.json.Decoder(msgspec.Raw)
 _ARRAY = msgspec.json.Decoder(list[msgspec.Raw])
 _LARGE_BODY = 4 * 2**20
@@ -54,7 +60,10 @@ def to_record(value: Any) -> Record:
 
 def decode(text: bytes | msgspec.Raw) -> Record:
     try:
-        return _complete(_RECORD.decode(text))
+        record = _RECORD.decode(text)
+        if record.request:
+            record.request = request_from(record.request)
+        return _complete(record)
     except (msgspec.DecodeError, UnicodeError, RecursionError):
         return to_record(_load(text))
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 
 import msgspec
 
+from ingest.formats.tool_lists import Undecoded, request_from
 from ingest.record import Json, Record
 from ingest.sources import native
 from ingest.sources.decoding import WRONG_SHAPE
@@ -26,12 +27,16 @@ class Call(msgspec.Struct, gc=False):
     record: Record
     response_id: str
     awaits_events: bool
-    request_text: str
+    undecoded: Undecoded | None
 
     def whole_record(self) -> Record:
-        if not self.request_text:
+        if not self.undecoded:
             return self.record
-        return msgspec.structs.replace(self.record, request=decoded(self.request_text))
+        try:
+            request = request_from(self.undecoded)
+        except WRONG_SHAPE:
+            request = decoded(msgspec.json.encode(self.undecoded).decode())
+        return msgspec.structs.replace(self.record, request=request)
 
 
 def read(span: Span) -> Call | Unreadable | None:
@@ -97,7 +102,7 @@ def _call(span: Span, found: Description) -> Call:
         fields["error"] = error
     fields["detail"] = _detail(span, found, withheld)
     return Call(
-        span, native.to_record(fields), str(found.response.get("id") or ""), found.awaits_events, found.request_text
+        span, native.to_record(fields), str(found.response.get("id") or ""), found.awaits_events, found.undecoded
     )
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 
+from ingest.formats.tool_lists import Undecoded
 from ingest.record import Json
 from ingest.sources import chat
 from ingest.sources.decoding import loads
@@ -25,8 +26,8 @@ class Description(msgspec.Struct, gc=False):
     withheld: str | None = None
     # The content may come in log events.
     awaits_events: bool = False
-    # Instead of `request`: JSON that is decoded only when judged, so that a batch's requests never fill the cache.
-    request_text: str = ""
+    # Instead of `request`, and decoded only when judged, so that a batch's requests never fill the CPU's cache.
+    undecoded: Undecoded | None = None
 
 
 def decoded(value: Any) -> Any:

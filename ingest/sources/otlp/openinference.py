@@ -4,6 +4,7 @@ from typing import Any
 
 import msgspec
 
+from ingest.formats.tool_lists import Undecoded
 from ingest.record import Json
 from ingest.sources import chat
 from ingest.sources.decoding import WRONG_SHAPE
@@ -17,22 +18,7 @@ _HIDDEN = (
 )
 _UNFINISHED = "The span ended before the streamed reply did."
 _INPUTS, _OUTPUTS, _TOOLS, _CHOICES = "llm.input_messages.", "llm.output_messages.", "llm.tools.", "llm.choices."
-
-
-class _Outline(msgspec.Struct, gc=False):
-    model: str
-    messages: msgspec.Raw = msgspec.Raw()
-    input: msgspec.Raw = msgspec.Raw()
-
-
-_OUTLINE = msgspec.json.Decoder(_Outline)
-
-
-def _outline(text: Any) -> _Outline | None:
-    try:
-        return _OUTLINE.decode(text)
-    except WRONG_SHAPE:
-        return None
+_FIELDS, _MODEL = msgspec.json.Decoder(Undecoded), msgspec.json.Decoder(str)
 
 
 def describe(span: Span) -> Description:
@@ -40,8 +26,12 @@ def describe(span: Span) -> Description:
     provider = get("llm.provider") or get("llm.system")
     text, response = get("input.value"), decoded(get("output.value"))
     history = _history_field(response)
-    if history and not _unfinished(response) and (outline := _outline(text)) and getattr(outline, history):
-        return Description(provider, outline.model, None, response, raw=True, request_text=text)
+    if history and not _unfinished(response):
+        try:
+            if history in (fields := _FIELDS.decode(text)):
+                return Description(provider, _MODEL.decode(fields["model"]), None, response, True, undecoded=fields)
+        except WRONG_SHAPE:
+            pass
     request = decoded(text)
     if history and isinstance(request, dict) and "model" in request and history in request:
         return Description(provider, request["model"], request, response, raw=True, withheld=_unfinished(response))

@@ -4,7 +4,7 @@ import json
 import pytest
 
 from ingest.formats import read
-from ingest.judge.links import link_keys
+from ingest.judge.links import link_keys, reply_key
 from ingest.record import Record
 from tests.ingest.formats.wire import FORMATS, GOOD, Scene, calling, kinds_of, verdict_of, whole
 
@@ -58,6 +58,10 @@ def keys(wire, scene):
     return link_keys(read(whole(wire, scene)))
 
 
+def reply(wire, scene):
+    return reply_key(read(whole(wire, scene)))
+
+
 def test_a_fallback_to_another_format_has_the_same_prompt():
     scene = Scene(turns=[ASK, *step(STOCK, "4 left")])
     (prompt,) = {keys(wire, scene).prompt for wire in FORMATS}
@@ -78,19 +82,19 @@ def test_other_words_tools_images_or_stored_turns_make_another_prompt():
 
 @pytest.mark.parametrize("wire", FORMATS)
 def test_feedback_on_a_call_points_at_its_attempt_even_with_rewritten_arguments(wire):
-    failed = keys(wire, calling('{"sku": 7}'))
+    failed = calling('{"sku": 7}')
     rewritten = ("call_1", "create_order", '{"INVALID_JSON": "x"}')
     retry = keys(wire, calling(turns=[ASK, *step(rewritten, "Fix it."), ("user", "Try again.")]))
-    assert (retry.feedback, retry.echo) == (failed.prompt, failed.reply)
-    assert retry.echo != keys(wire, Scene(calls=[STOCK])).reply
+    assert (retry.feedback, retry.echo) == (keys(wire, failed).prompt, reply(wire, failed))
+    assert retry.echo != reply(wire, Scene(calls=[STOCK]))
 
 
 @pytest.mark.parametrize("wire", FORMATS)
 @pytest.mark.parametrize("quoted", ["Not JSON", f"[withheld:{digest('Not JSON')}]"])
 def test_feedback_on_text_points_at_its_attempt(wire, quoted):
-    failed = keys(wire, Scene(text="Not JSON"))
+    failed = Scene(text="Not JSON")
     retry = keys(wire, Scene(turns=[ASK, ("assistant", quoted), ("user", "JSON only.")]))
-    assert (retry.feedback, retry.echo, retry.nudge) == (failed.prompt, failed.reply, None)
+    assert (retry.feedback, retry.echo, retry.nudge) == (keys(wire, failed).prompt, reply(wire, failed), None)
 
 
 @pytest.mark.parametrize("wire", FORMATS)
