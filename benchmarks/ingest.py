@@ -13,10 +13,9 @@ from random import Random
 from typing import Any
 
 import psutil
-import psycopg
 
 from benchmarks import traffic
-from benchmarks.loading import SENDERS, database_url, post_all, sample_records
+from benchmarks.loading import SENDERS, database_bytes, post_all, sample_records
 from tests.records import chat
 from tests.server import Client, Server
 
@@ -88,13 +87,6 @@ def _memory_mb(server: Server) -> float:
     return _summed(psutil.Process(server.process.pid), lambda process: process.memory_full_info().pss) / 2**20
 
 
-def _disk_bytes(server: Server) -> int:
-    with psycopg.connect(database_url(server)) as database:
-        query = """SELECT sum(pg_total_relation_size(oid)) FROM pg_class
-                   WHERE relkind = 'r' AND relnamespace = 'public'::regnamespace AND relname <> 'change'"""
-        return int(database.execute(query).fetchall()[0][0])
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seconds", type=float, default=30)
@@ -106,6 +98,7 @@ def main() -> None:
     print(f"{sum(map(len, templates)) / _DISTINCT_RECORDS:,.0f} bytes a record, {args.batch} a request")
     with Server() as server:
         client, delays, done = server.project("benchmark"), [], threading.Event()
+        empty = database_bytes(server)
         watcher = threading.Thread(target=_watch_delay, args=(client, done, delays))
         watcher.start()
         before = _cpu_seconds(server)
@@ -122,8 +115,8 @@ def main() -> None:
             ", ".join(f"{name} {(spent[name] - before[name]) / attempts * 1e6:.0f}" for name in spent),
         )
         print(f"Attempt to figures: median {statistics.median(delays):.1f} s, longest {max(delays):.1f} s")
-        print(f"Disk: {_disk_bytes(server) / attempts:,.0f} bytes an attempt")
         print(f"Memory after the load: {_memory_mb(server):,.0f} MB")
+        print(f"Disk: {(database_bytes(server) - empty) / attempts:,.0f} bytes an attempt")
         server.stop()
         began = time.monotonic()
         server.start()

@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 
 from benchmarks import traffic
 from ingest.sources.files.rows import rows
-from tests.server import Server
+from tests.server import Server, wait_for
 
 SENDERS = 4
 _GENERATED = 40_000
@@ -47,6 +47,7 @@ def post_all(url: str, headers: dict[str, str], bodies: Iterable[bytes], senders
     return time.monotonic() - started
 
 
-def database_url(server: Server) -> str:
-    password, port = ((server.data / f"postgres.{name}").read_text().strip() for name in ("password", "port"))
-    return f"postgresql://toolvitals:{password}@127.0.0.1:{port}/postgres"
+def database_bytes(server: Server) -> int:
+    """The whole database, once the upkeep job has given back the room that the load took in the queue of changes."""
+    wait_for(lambda: server.query("SELECT 1 WHERE pg_relation_size('change') <= 2^20"))
+    return server.query("SELECT pg_database_size(current_database())")[0][0]

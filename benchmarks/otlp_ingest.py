@@ -19,7 +19,7 @@ import httpx2
 import psycopg
 
 from benchmarks import otlp_spans
-from benchmarks.loading import SENDERS, database_url, post_all, sample_records
+from benchmarks.loading import SENDERS, database_bytes, post_all, sample_records
 from dashboard.runtime.postgres import EmbeddedPostgres
 from tests.server import Server, free_port, open_folder, wait_for
 
@@ -36,24 +36,17 @@ def timed_export(url: str, headers: dict[str, str], exports: Sequence[bytes]) ->
     return (len(exports) - WARM_UP_REQUESTS) * PER_REQUEST / seconds
 
 
-def database_bytes(url: str) -> int:
-    with psycopg.connect(url, autocommit=True) as database:
-        # The queue of changes is empty by now, and its pages are reused.
-        database.execute("VACUUM FULL change")
-        return database.execute("SELECT pg_database_size(current_database())").fetchall()[0][0]
-
-
 def measure_toolvitals(exports: Sequence[bytes]) -> float:
     with Server() as server:
         project, sent = server.project("Benchmark"), len(exports) * PER_REQUEST
-        empty = database_bytes(database_url(server))
+        empty = database_bytes(server)
         rate = timed_export(server.url, {"Authorization": f"Bearer {project.key}"}, exports)
         committed = time.monotonic()
         [total] = project.metrics()
         lag = time.monotonic() - committed
         if (total["attempts"], total["unchecked"]) != (sent, 0):
             raise SystemExit(f"Of {sent:,} spans, {total['attempts']:,} were stored, {total['unchecked']:,} unchecked")
-        size = (database_bytes(database_url(server)) - empty) / sent
+        size = (database_bytes(server) - empty) / sent
     print(f"Toolvitals  {rate:8,.0f} spans/s  {sent:,} judged, {total['failures']:,} failed")
     print(f"            {lag:8.1f} s more until all were in the metrics")
     print(f"            {size:8,.0f} bytes of disk an attempt")

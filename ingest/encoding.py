@@ -7,7 +7,19 @@ from typing import Any
 import msgspec
 import zstandard
 
-_per_thread = threading.local()
+from ingest.stock_phrases import STOCK_PHRASES
+
+_DICTIONARY = zstandard.ZstdCompressionDict(STOCK_PHRASES, dict_type=zstandard.DICT_TYPE_RAWCONTENT)
+_DICTIONARY.precompute_compress(level=3)
+
+
+class _Codecs(threading.local):
+    def __init__(self) -> None:
+        self.compress = zstandard.ZstdCompressor(dict_data=_DICTIONARY).compress
+        self.decompress = zstandard.ZstdDecompressor(dict_data=_DICTIONARY).decompress
+
+
+_codecs = _Codecs()
 
 
 def to_json(value: Any) -> bytes:
@@ -19,10 +31,8 @@ def to_json(value: Any) -> bytes:
 
 
 def compress(data: bytes) -> bytes:
-    if not hasattr(_per_thread, "compressor"):
-        _per_thread.compressor = zstandard.ZstdCompressor(level=1)
-    return _per_thread.compressor.compress(data)
+    return _codecs.compress(data)
 
 
 def unpack(data: bytes | memoryview) -> Any:
-    return json.loads(zstandard.decompress(data))
+    return json.loads(_codecs.decompress(data))

@@ -151,7 +151,7 @@ def _outline(group: Group) -> dict[str, Any]:
 
 def by_id(project: Project, name: str) -> Sample | None:
     found = attempts.load(
-        f"SELECT * FROM attempt WHERE {sql.IN_PROJECT} AND id = %(id)s",
+        f"SELECT * FROM attempt WHERE {sql.has_id('%(id)s')}",
         {"project": project.pk, "id": stored_id(name)},
     )
     return describe(project, found, with_bodies=True)[0] if found else None

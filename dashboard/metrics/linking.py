@@ -16,7 +16,7 @@ from ingest.chains import inference, roles
 from ingest.chains.inference import CLOCK_SLACK, RETRY_WINDOW, can_be_retried, prompts_continued
 from ingest.encoding import to_json
 from ingest.storage import attempts
-from ingest.storage.sql import IN_PROJECT, IN_PROJECT_UNINDEXED
+from ingest.storage.sql import IN_PROJECT, IN_PROJECT_UNINDEXED, has_id
 
 Window = tuple[datetime, datetime]
 
@@ -24,15 +24,16 @@ _linked_state = attrgetter("flags", *LINK_FIELDS)
 _CHANGED = "(SELECT * FROM taken WHERE project_id = %(project)s AND sign > 0) changed"
 _OURS = f"attempt.{IN_PROJECT_UNINDEXED}"
 _BY_ID = f"""SELECT attempt.* FROM (SELECT DISTINCT id FROM ({{ids}}) listed) wanted,
-            LATERAL (SELECT * FROM attempt WHERE {IN_PROJECT} AND id = wanted.id OFFSET 0) attempt"""
+            LATERAL (SELECT * FROM attempt WHERE {has_id("wanted.id")} OFFSET 0) attempt"""
 
 _MAY_RETRY = f"""
-    SELECT id FROM {_CHANGED}, LATERAL (
-        SELECT FROM attempt WHERE {_OURS} AND attempt.id <> changed.id
-            AND attempt.prompt_key = ANY(ARRAY[changed.prompt_key, changed.feedback_key, changed.nudge_key])
+    SELECT id FROM (
+        SELECT id, at, unnest(array_remove(ARRAY[prompt_key, feedback_key, nudge_key], NULL)) AS key FROM {_CHANGED}
+    ) changed, LATERAL (
+        SELECT FROM attempt WHERE {_OURS} AND attempt.id <> changed.id AND attempt.prompt_key = changed.key
             AND attempt.ended_at BETWEEN changed.at - %(window)s AND changed.at + %(slack)s
             AND coalesce(attempt.followed_at, 'infinity') >= changed.at LIMIT 1
-    ) failed WHERE changed.prompt_key IS NOT NULL"""
+    ) failed"""
 _MAY_BE_RETRIED = f"SELECT id FROM {_CHANGED} WHERE ended_at IS NOT NULL AND prompt_key IS NOT NULL"
 _ALREADY_LINKED = f"""
     SELECT attempt.* FROM (SELECT DISTINCT root FROM {_CHANGED} WHERE root IS NOT NULL) roots,

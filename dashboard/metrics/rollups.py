@@ -19,6 +19,7 @@ from ingest.storage import sql
 CHANGES_PER_ROUND = 100_000
 _SECONDS_PER_RUN = 10
 _LONGEST_REST = 5
+_FEW = 500
 
 _TAKE = "WITH gone AS (DELETE FROM change WHERE {} RETURNING *) INSERT INTO taken SELECT * FROM gone"
 # A record dated in the future must not keep its group from being resolved, or its project from looking quiet.
@@ -99,6 +100,15 @@ def run(now: datetime) -> None:
     # Much of a round's cost is the same for few changes as for many, so under load fewer rounds leave more for ingest.
     if (took := time.monotonic() - started) > 0.3:
         time.sleep(min(6 * took, _LONGEST_REST))
+
+
+def shrink_queue() -> None:
+    """Gives back the disk that a burst took. That locks writers out for a moment, so it waits for a lull."""
+    [(worth_it,)] = sql.rows(
+        "SELECT pg_relation_size('change') > 2^20 AND NOT EXISTS (SELECT FROM change OFFSET %(few)s)", {"few": _FEW}
+    )
+    if worth_it:
+        sql.run("VACUUM (SKIP_LOCKED, TRUNCATE) change")
 
 
 def prune_minutes(now: datetime) -> None:

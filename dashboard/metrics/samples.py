@@ -90,9 +90,9 @@ class Selection:
             values["tags"] = [to_json(dict([pair])).decode() for pair in ((name, value), tag(masker, name, value))]
         tests = [f"({_LOOKUPS[name]}) AND {sql.IN_PROJECT_UNINDEXED}" for name in self.lookups]
         found = _if_rare(tests, values | {"project": self.scope.project.pk})
-        return (
-            (f"({' OR '.join(tests)})", values) if found is None else ("id = ANY(%(found)s::text[])", {"found": found})
-        )
+        if found is None:
+            return f"({' OR '.join(tests)})", values
+        return sql.has_any_id("%(found)s::text[]"), {"found": found}
 
 
 def _if_rare(tests: Sequence[str], params: dict[str, Any]) -> list[str] | None:
@@ -111,7 +111,7 @@ def _if_rare(tests: Sequence[str], params: dict[str, Any]) -> list[str] | None:
 
 
 _LOOKUPS = {
-    "id": f"{sql.IN_PROJECT} AND id = %(id)s",
+    "id": sql.has_id("%(id)s"),
     "chain_id": "coalesce(chain_id, call_id) = %(chain_id)s OR root = %(chain_id)s",
     "session_id": "hashtext(session_id) IN (hashtext(%(session_id)s), hashtext(%(masked_session)s)) "
     "AND session_id IN (%(session_id)s, %(masked_session)s)",

@@ -19,7 +19,7 @@ _TABLES = (
     "attempt",
     *(f"{rollup.name}_by_{grain}" for rollup in ROLLUPS for grain in GRAINS),
 )
-# Hops along the primary key from one project to the next, so it is quick however large the table is.
+# Hops along an index from one project to the next, so it is quick however large the table is.
 _ORPHANED = """
     WITH RECURSIVE owners (id) AS (
         SELECT min(project_id) FROM {table}

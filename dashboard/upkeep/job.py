@@ -27,6 +27,7 @@ def run(now: datetime) -> None:
     for project in Project.objects.all():
         retention.apply(project, now, deadline)
     rollups.prune_minutes(now)
+    rollups.shrink_queue()
     Arrival.objects.filter(minute__lt=now - LOGS_KEPT).delete()
     Loss.objects.filter(last_at__lt=now - LOGS_KEPT).delete()
     Session.objects.filter(expire_date__lt=now).delete()

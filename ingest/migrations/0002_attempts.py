@@ -41,9 +41,9 @@ CREATE TABLE attempt (
     group_ids int8[],
     called_ids int8[],
     faulty_ids int8[],
-    tags jsonb,
-    PRIMARY KEY (project_id, id)
+    tags jsonb
 );
+CREATE UNIQUE INDEX attempt_by_id ON attempt (hashtextextended(id, 1), hashtext(id), (project_id::int4));
 CREATE INDEX attempt_by_time ON attempt (project_id, at);
 CREATE INDEX attempt_with_findings ON attempt (project_id, at) WHERE group_ids IS NOT NULL;
 CREATE INDEX attempt_to_retry ON attempt (prompt_key, ended_at, coalesce(followed_at, 'infinity'))
@@ -53,7 +53,8 @@ CREATE INDEX attempt_by_chain ON attempt (coalesce(chain_id, call_id), at)
 CREATE INDEX attempt_by_root ON attempt (root) WHERE root IS NOT NULL;
 CREATE INDEX attempt_by_session ON attempt (hashtext(session_id)) WHERE session_id IS NOT NULL;
 CREATE INDEX attempt_by_trace ON attempt (hashtext(trace_id)) WHERE trace_id IS NOT NULL;
-CREATE INDEX attempt_by_tag ON attempt USING gin (tags jsonb_path_ops) WHERE tags IS NOT NULL;
+CREATE INDEX attempt_by_tag ON attempt USING gin (tags jsonb_path_ops) WITH (gin_pending_list_limit = 512)
+    WHERE tags IS NOT NULL;
 
 CREATE TABLE body (
     project_id int8 NOT NULL,

@@ -12,7 +12,8 @@ from ingest.storage import sql
 from ingest.storage.bodies import Body
 
 _GIVEN = [name for name in Attempt.__struct_fields__ if name not in LINK_FIELDS]
-_REPLACE = f"""(project_id, id) DO UPDATE SET {", ".join(f"{name} = excluded.{name}" for name in _GIVEN[1:])}
+_REPLACE = f"""(hashtextextended(id, 1), hashtext(id), (project_id::int4))
+    DO UPDATE SET {", ".join(f"{name} = excluded.{name}" for name in _GIVEN[1:])}
     WHERE excluded.detail > coalesce(attempt.detail, 0)"""
 _DROP_OUTDATED_BODIES = f""", outdated AS (
     DELETE FROM body WHERE ctid = ANY(ARRAY(
@@ -26,7 +27,7 @@ _DECODER = msgspec.json.Decoder(list[Attempt])
 
 @cache
 def _statement(replacing: bool) -> str:
-    # Rows go in in key order: overlapping batches in different orders would deadlock.
+    # Rows go in in the order of their ids: overlapping batches in different orders would deadlock.
     return f"""
         WITH stored AS (
             INSERT INTO attempt (project_id, {", ".join(_GIVEN)})
@@ -40,11 +41,11 @@ def _statement(replacing: bool) -> str:
             WHERE id COLLATE "C" IN (SELECT id FROM stored)
             ON CONFLICT (project_id, id) DO UPDATE SET findings = excluded.findings, data = excluded.data
         ) {_DROP_OUTDATED_BODIES if replacing else ""}
-        SELECT count(*) FILTER (WHERE is_new) FROM stored"""
+        SELECT coalesce(json_agg(id), '[]')::text FROM stored WHERE is_new"""
 
 
-def store(project_id: int, attempts: Sequence[Attempt], bodies: Mapping[str, Body]) -> int:
-    """The number of attempts that were new. Their ids must differ from each other."""
+def store(project_id: int, attempts: Sequence[Attempt], bodies: Mapping[str, Body]) -> list[str]:
+    """The ids of the attempts that were new. No id may be there twice."""
     params = {
         "project": project_id,
         "rows": msgspec.json.encode(attempts).decode(),
@@ -54,12 +55,13 @@ def store(project_id: int, attempts: Sequence[Attempt], bodies: Mapping[str, Bod
     }
     statement = _statement(any(attempt.detail for attempt in attempts))
     try:
-        return sql.bound(statement, params)[0][0]
+        [(new,)] = sql.bound(statement, params)
     except OperationalError as error:
         # Replacing locks rows that the linking job may be updating in another order.
         if not isinstance(error.__cause__, DeadlockDetected):
             raise
-        return sql.bound(statement, params)[0][0]
+        [(new,)] = sql.bound(statement, params)
+    return msgspec.json.decode(new)
 
 
 def load(query: str, params: sql.Params) -> list[Attempt]:
@@ -75,6 +77,6 @@ def update(project_id: int, attempts: Sequence[Attempt], fields: Sequence[str], 
             f"""UPDATE attempt SET {", ".join(f"{name} = given.{name}" for name in fields)},
                     flags = (attempt.flags & {~flag_mask}) | (given.flags & {flag_mask})
                 FROM json_populate_recordset(NULL::attempt, %(rows)s) given
-                WHERE attempt.{sql.IN_PROJECT} AND attempt.id = given.id""",
+                WHERE {sql.has_id("given.id")}""",
             {"project": project_id, "rows": msgspec.json.encode(attempts).decode()},
         )

@@ -4,7 +4,7 @@ from ingest import flags
 from ingest.assess import Assessment, GroupKey, Profile
 from ingest.attempt import Attempt
 from ingest.naming import SeriesKey
-from ingest.storage import attempts, bodies, names
+from ingest.storage import bodies, names, sharing
 
 
 class Batch:
@@ -49,4 +49,4 @@ class Batch:
         names.register_groups(project_id, self.groups, rows)
         names.register_toolsets(self.profile, self.new_toolsets, rows)
         self.bodies |= {name: bodies.pack(item, self.profile.masker) for name, item in self.unpacked.items()}
-        return attempts.store(project_id, rows, self.bodies)
+        return sharing.store(project_id, self.attempts, self.bodies)

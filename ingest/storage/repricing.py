@@ -1,5 +1,7 @@
 """Applies a project's own prices to its past: to attempts that had no price, or an earlier one of the project's."""
 
+from datetime import UTC, datetime
+
 from ingest import flags, pricing
 from ingest.attempt import Attempt
 from ingest.exchange import Usage
@@ -17,18 +19,18 @@ def reprice(project: Project) -> None:
     }
     prices = project.profile.prices
     priced = [id for id, key in keys.items() if pricing.own_price_for(prices, key.version, key.model)]
-    after = ""
+    after = datetime.min.replace(tzinfo=UTC), ""
     while batch := attempts.load(
-        f"""SELECT * FROM attempt WHERE {sql.IN_PROJECT} AND id > %(after)s AND input_tokens IS NOT NULL
-                AND flags & {_PRICE_FLAGS} <> 0
+        f"""SELECT * FROM attempt WHERE {sql.IN_PROJECT} AND at >= %(at)s AND (at, id) > (%(at)s, %(id)s)
+                AND input_tokens IS NOT NULL AND flags & {_PRICE_FLAGS} <> 0
                 AND (flags & {flags.OWN_PRICE} <> 0 OR series_id = ANY(%(priced)s::int8[]))
                 AND series_id = ANY(%(known)s::int8[])
-            ORDER BY id LIMIT {_BATCH}""",
-        {"project": project.pk, "after": after, "priced": priced, "known": list(keys)},
+            ORDER BY at, id LIMIT {_BATCH}""",
+        {"project": project.pk, "at": after[0], "id": after[1], "priced": priced, "known": list(keys)},
     ):
         changed = [attempt for attempt in batch if _price_again(attempt, keys[attempt.series_id], project)]
         attempts.update(project.pk, changed, ("cost", "input_cost"), _PRICE_FLAGS)
-        after = batch[-1].id
+        after = batch[-1].at, batch[-1].id
 
 
 def _price_again(attempt: Attempt, series: SeriesKey, project: Project) -> bool:

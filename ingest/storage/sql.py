@@ -15,6 +15,18 @@ IN_PROJECT = "project_id = (SELECT %(project)s::int8)"
 IN_PROJECT_UNINDEXED = "project_id + 0 = %(project)s"
 
 
+def has_id(value: str) -> str:
+    """A test for the project's attempt with this id, in the words of the index, which holds only hashes of ids."""
+    hashes = f"hashtextextended(attempt.id, 1) = hashtextextended({value}, 1)"
+    return f"{hashes} AND attempt.id = {value} AND attempt.{IN_PROJECT_UNINDEXED}"
+
+
+def has_any_id(values: str) -> str:
+    """As `has_id`, for an array."""
+    hashes = f"ARRAY(SELECT hashtextextended(one, 1) FROM unnest({values}) one)"
+    return f"hashtextextended(id, 1) = ANY({hashes}) AND id = ANY({values}) AND {IN_PROJECT_UNINDEXED}"
+
+
 def rows(query: str, params: Params = None) -> list[tuple[Any, ...]]:
     with connection.cursor() as cursor:
         cursor.execute(query, params)

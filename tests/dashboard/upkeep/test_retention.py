@@ -119,3 +119,13 @@ def test_staged_telemetry_goes_within_the_hour(project, now):
     assert sql.rows(f"SELECT span FROM otlp_part WHERE project_id = {project.pk}") == [("a-b",)]
     job.run(now + HOUR)
     assert sql.rows("SELECT count(*) FROM otlp_part") == [(0,)]
+
+
+def test_the_room_that_a_burst_took_in_the_queue_is_given_back(api, now):
+    api.send([chat(f"a{n}") for n in range(6_000)])
+    job.run(now)
+    assert api.total()["attempts"] == 6_000
+    assert sql.rows("SELECT pg_relation_size('change') > 2^20") == [(True,)]
+
+    job.run(now)
+    assert sql.rows("SELECT pg_relation_size('change')") == [(0,)]

@@ -1,14 +1,16 @@
 import gzip
 import json
 import time
+from unittest import mock
 
 import pytest
-import zstandard
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ingest import limits
-from ingest.models import Loss, Project
+from ingest.api import auth
+from ingest.encoding import unpack
+from ingest.models import ApiKey, Loss, Project
 from ingest.record import Record
 from ingest.sources import native
 from ingest.storage import sql
@@ -139,7 +141,7 @@ def everything_stored():
         for (row,) in sql.rows(f"SELECT {table}::text FROM {table}")
     ]
     packed = sql.rows("SELECT data FROM body UNION ALL SELECT findings FROM body UNION ALL SELECT data FROM toolset")
-    texts += [zstandard.decompress(data).decode() for (data,) in packed]
+    texts += [json.dumps(unpack(data), ensure_ascii=False) for (data,) in packed]
     return " ".join(texts)
 
 
@@ -230,6 +232,43 @@ def test_an_sdks_running_total_of_drops_is_counted_once(api):
     for total in (3, 3, 8, 5):
         api.post(PATH, [], **{"Toolvitals-Dropped": f"sender1:{total}"})
     assert list(Loss.objects.values_list("source", "count")) == [("sdk", 8)]
+
+
+def test_a_revoked_key_stops_at_once_or_if_very_busy_within_the_second(api, project, monkeypatch):
+    clock = mock.Mock(**{"monotonic.return_value": 7.0})
+    monkeypatch.setattr(auth, "time", clock)
+    quiet, busy = api, Api(api.client, project)
+    quiet.send([])
+    for _ in range(auth.LOOKUPS_PER_SECOND):
+        busy.send([])
+    ApiKey.objects.all().delete()
+
+    assert quiet.post(PATH, []).status_code == 401
+    clock.monotonic.return_value = 8.0
+    assert [busy.post(PATH, []).status_code for _ in range(3)] == [401] * 3
+
+
+@pytest.mark.parametrize("allowed", [3, auth.LOOKUPS_PER_SECOND + 3])
+def test_a_key_gets_exactly_its_requests_in_each_second(api, monkeypatch, allowed):
+    ApiKey.objects.update(requests_per_second=allowed)
+    for second in (7.0, 8.0):
+        monkeypatch.setattr(auth, "time", mock.Mock(**{"monotonic.return_value": second}))
+        assert [api.post(PATH, []).status_code for _ in range(allowed + 2)] == [200] * allowed + [429] * 2
+
+
+def test_ids_that_differ_only_slightly_stay_apart_and_each_project_has_its_own(api, client):
+    ids = [
+        *(f"{'x' * length}{n}{'y' * 12}" for length in (0, 11, 12, 150) for n in range(300)),
+        *("a", "A", "a ", "é", "e\u0301"),
+    ]
+    other = Api(client, Project.named("Other"))
+    for one, arguments in ((api, BROKEN), (other, "{}")):
+        records = [chat(name, arguments, prompt=name) for name in ids]
+        assert (one.send(records)["accepted"], one.send(records)["duplicates"]) == (len(ids), len(ids))
+    assert [one.read("attempts/a")["findings"][0]["kind"] for one in (api, other)] == [
+        "malformed_json",
+        "missing_required",
+    ]
 
 
 def test_keys_reach_only_their_scopes_and_their_project(api, client):
