@@ -18,6 +18,7 @@ NEW_GROUPS_PER_DAY = 5_000
 NEW_TOOLS_PER_DAY = 5_000
 NEW_TOOLSETS_PER_DAY = 20_000
 
-# For each web process. Past these it answers 503, so that memory stays bounded and pages find a free thread.
-UPLOADS_IN_FLIGHT = 24
+# For each web process. Past these it answers 503, so that memory stays bounded and pages keep working.
+CALLS_IN_FLIGHT = 200
 BYTES_IN_FLIGHT = 96 * 2**20
+BUSY = "The server is busy. Nothing was stored; send the request again."

@@ -1,5 +1,6 @@
 import errno
 import os
+import resource
 import socket
 from argparse import ArgumentParser, Namespace
 
@@ -10,11 +11,13 @@ from granian.log import LogLevels
 
 from dashboard.config import environment
 from dashboard.config.environment import SetupError
+from dashboard.runtime import admission
 from dashboard.runtime.supervisor import is_supervised
 
 # We import it ourselves: granian would look in the current folder first, where a dashboard.py may lie.
 _APPLICATION = "dashboard.config.wsgi.application"
-_THREADS = 32
+# The most that macOS allows. The usual 1,024 would be used up by as many idle senders.
+_OPEN_FILES = 10_240
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -61,13 +64,17 @@ def _listen(host: str, port: int, workers: int) -> int:
     # For the processes that granian starts. Without the first, each thread would keep the memory of its uploads.
     os.environ.setdefault("MALLOC_ARENA_MAX", "2")
     os.environ["PYTHONSAFEPATH"] = "1"
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, _OPEN_FILES)), hard))
     Granian(
         _APPLICATION,
         address=host,
         port=port,
         interface=Interfaces.WSGI,
         workers=max(workers, 1),
-        blocking_threads=_THREADS,
+        blocking_threads=admission.THREADS,
+        # Its own refusal has no Retry-After, so ours must come first.
+        backpressure=_OPEN_FILES,
         log_level=LogLevels.error,
         respawn_failed_workers=True,
         workers_kill_timeout=5,

@@ -14,6 +14,8 @@ from django.utils.deprecation import MiddlewareMixin
 from psycopg.errors import ForeignKeyViolation
 from whitenoise.middleware import WhiteNoiseMiddleware
 
+from ingest.api.body import is_crowded
+
 View = Callable[[HttpRequest], HttpResponseBase]
 
 # Plotly writes inline styles and draws its snapshots from data and blob addresses.
@@ -40,11 +42,15 @@ def keyed_shortcut(get_response: View) -> View:
         if request.method != "POST" or request.path_info not in _INGEST_PATHS:
             return get_response(request)
         try:
-            return _view_at(request.path_info)(request)
+            response = _view_at(request.path_info)(request)
         except Exception as error:
-            if response := _explained(error):
-                return response
+            if explained := _explained(error):
+                return explained
             raise
+        # The kernel gives a connection to one web process for good, so a few senders can all land on the same one.
+        if is_crowded():
+            response.headers["Connection"] = "close"
+        return response
 
     return respond
 

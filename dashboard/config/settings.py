@@ -93,6 +93,7 @@ DATABASES: dict[str, dict[str, Any]] = {
             # Either end notices within a minute that the other machine is gone. A job's lock is held until then.
             "keepalives_idle": 30,
             "keepalives_interval": 3,
+            "tcp_user_timeout": 60_000,
             **_connection,
             "options": f"{_SESSION} {_connection.get('options', '')}",
         },

@@ -1,17 +1,24 @@
 """What each web process loads."""
 
 import gc
+from collections.abc import Iterable
+from wsgiref.types import StartResponse, WSGIEnvironment
 
 from django.conf import settings
+from django.core.cache import close_caches
+from django.core.signals import request_finished, request_started
 from django.core.wsgi import get_wsgi_application
+from django.db import close_old_connections, reset_queries
+from django.http import HttpResponse
 from django.urls import reverse
 from granian.utils.proxies import wrap_wsgi_with_proxy_headers
 
 from dashboard.config import environment
+from dashboard.runtime.admission import with_admission
 from dashboard.runtime.patience import with_timed_input
 
 # Threads come and go and there are many, so they share a few connections.
-settings.DATABASES["default"]["CONN_MAX_AGE"] = 0
+settings.DATABASES["default"] |= {"ENGINE": "dashboard.config.pooled", "CONN_MAX_AGE": 0, "CONN_HEALTH_CHECKS": False}
 settings.DATABASES["default"]["OPTIONS"]["pool"] = {
     "min_size": 1,
     "max_size": 12,
@@ -20,9 +27,25 @@ settings.DATABASES["default"]["OPTIONS"]["pool"] = {
     "reconnect_timeout": 4,
 }
 
-application = with_timed_input(get_wsgi_application())
+_django = get_wsgi_application()
 # Behind a proxy every login would seem to come from one address, and one guesser would lock everyone out.
-application = wrap_wsgi_with_proxy_headers(application, [str(network) for network in environment.trusted_proxies()])
+_proxied = wrap_wsgi_with_proxy_headers(_django, [str(network) for network in environment.trusted_proxies()])
+
+
+def _respond(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
+    response = (_proxied if "HTTP_X_FORWARDED_FOR" in environ else _django)(environ, start_response)
+    if not isinstance(response, HttpResponse):
+        return response
+    response.close()
+    # granian sends a list at once, and anything else a piece at a time.
+    return [response.content]
+
+
+application = with_admission(with_timed_input(_respond))
+# We use neither Django's cache nor its log of queries, and a request always ends with its connection given back.
+request_started.disconnect(reset_queries)
+request_started.disconnect(close_old_connections)
+request_finished.disconnect(close_caches)
 # Imports every view now, rather than during the first request.
 reverse("home")
 gc.freeze()

@@ -15,7 +15,7 @@ from ingest import limits
 from ingest.api.errors import TryLater
 
 _PIECE = 2**18
-_BUSY = "The server is busy. Nothing was stored; send the request again."
+_LARGE = 2**16
 _SECONDS_IN_LINE = 20
 
 # Bytes held by each thread that is serving an upload.
@@ -39,8 +39,6 @@ def read_body(request: HttpRequest) -> bytes:
     encoding = request.headers.get("Content-Encoding", "").strip().lower()
     if encoding not in ("", "identity", "gzip"):
         raise HttpError(415, "Content-Encoding must be gzip, or left out.")
-    if len(_held) >= limits.UPLOADS_IN_FLIGHT:
-        raise TryLater(503, _BUSY)
     length = int(request.META.get("CONTENT_LENGTH") or 0)
     # Django takes a body with no Content-Length for an empty one.
     stream: Any = request if request.META.get("CONTENT_LENGTH") else request.META["wsgi.input"]
@@ -61,6 +59,11 @@ def read_body(request: HttpRequest) -> bytes:
     return body
 
 
+def is_crowded() -> bool:
+    """Whether this thread's upload is a large one, and more are being worked on than one process can keep busy."""
+    return len(_working) > 2 and _held.get(threading.get_ident(), 0) > _LARGE
+
+
 def _check_size(size: int) -> None:
     if size > limits.BODY_BYTES:
         raise HttpError(413, f"The body is over {limits.BODY_BYTES // 2**20} MB. Send smaller batches.")
@@ -75,7 +78,7 @@ def _read(source: Any, pieces: list[bytes]) -> None:
             _held[thread] += len(piece)
             _check_size(_held[thread])
             if sum(_held.copy().values()) > limits.BYTES_IN_FLIGHT:
-                raise TryLater(503, _BUSY)
+                raise TryLater(503, limits.BUSY)
     except (OSError, EOFError, zlib.error) as error:
         if isinstance(error, TimeoutError) or isinstance(error.__cause__, TimeoutError):
             raise TryLater(503, "The body stopped arriving. Nothing was stored; send the request again.") from error
@@ -86,5 +89,5 @@ def _wait_for_turn() -> None:
     if not _turns.acquire(blocking=False):
         connection.close()
         if not _turns.acquire(timeout=_SECONDS_IN_LINE):
-            raise TryLater(503, _BUSY)
+            raise TryLater(503, limits.BUSY)
     _working.add(threading.get_ident())

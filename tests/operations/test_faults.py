@@ -3,6 +3,7 @@ import random
 import signal
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import pytest
@@ -60,6 +61,17 @@ def test_while_postgres_is_down_clients_get_503_and_afterwards_the_sdk_resends(o
     assert set(load.refusals) == {(503, True)}
     assert figures(shop) == expected(*load.sent)
     assert app.returncode == 0 and figures(sdk)["attempts"] == 300
+
+
+def test_connections_that_postgres_has_ended_fail_no_request(own):
+    shop = own.project("Ended")
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(lambda n: shop.send([chat(f"before-{n}")]), range(40)))
+    own.query(
+        """SELECT pg_terminate_backend(pid, 30000) FROM pg_stat_activity
+           WHERE backend_type = 'client backend' AND pid <> pg_backend_pid()"""
+    )
+    assert [shop.send([chat(f"after-{n}")])["accepted"] for n in range(20)] == [1] * 20
 
 
 def test_a_worker_killed_in_the_middle_of_a_round_loses_and_doubles_nothing(own):

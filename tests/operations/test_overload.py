@@ -1,6 +1,7 @@
 import gzip
 import http.client
 import json
+import select
 import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -61,7 +62,7 @@ def test_a_key_over_its_rate_gets_429_and_other_keys_do_not(own):
 def test_every_way_that_an_upload_ends_gives_its_place_back(own):
     shop = own.project("Places")
     whole = json.dumps(chat("whole")).encode()
-    for _ in range(limits.UPLOADS_IN_FLIGHT + 2):
+    for _ in range(26):
         begin(own, whole.replace(b"whole", b"cut short"), headers=bearer(shop)).close()
         begin(own, b"[]", length=2, headers=bearer(shop)).close()
         assert post(shop, b"[" + b" " * 4 * MB + b"]") == (200, False)
@@ -74,17 +75,58 @@ def test_every_way_that_an_upload_ends_gives_its_place_back(own):
     assert figures(shop)["attempts"] == 1
 
 
+def test_senders_that_crowd_one_process_are_told_to_connect_again(own):
+    shop, waiting = (
+        own.project("Crowd"),
+        "SELECT count(*) FROM pg_locks WHERE NOT granted AND relation = 'attempt'::regclass",
+    )
+
+    def send(name):
+        return shop.http.post("/api/v1/attempts", json=[chat(f"{name}-{n}") for n in range(200)]).headers.get(
+            "Connection"
+        )
+
+    assert send("alone") is None
+    with ThreadPoolExecutor(4) as pool, own.connect() as blocker:
+        blocker.execute("LOCK attempt IN SHARE MODE")
+        answers = pool.map(send, "abcd")
+        wait_for(lambda: own.query(waiting)[0][0] >= 4)
+    assert "close" in list(answers)
+    assert figures(shop)["attempts"] == 1000
+
+
+def test_a_hundred_senders_at_once_are_all_served(own):
+    shop = own.project("Hundred")
+    with ThreadPoolExecutor(100) as pool:
+        answers = set(pool.map(lambda n: post(shop, json.dumps(chat(f"a{n}"))), range(1000)))
+    assert answers == {(200, False)}
+    assert figures(shop)["attempts"] == 1000
+
+
+def test_hundreds_of_requests_at_once_are_each_answered_or_told_when_to_come_back(own):
+    shop = own.project("Throng")
+    with ExitStack() as stack, own.connect() as blocker:
+        blocker.execute("LOCK api_key")
+        sent = [stack.enter_context(begin(own, b"[]", length=2, headers=bearer(shop))) for _ in range(700)]
+        select.select(sent[-100:], [], [])
+        blocker.rollback()
+        answers = [http.client.HTTPResponse(sock) for sock in sent]
+        for answer in answers:
+            answer.begin()
+    assert {(answer.status, "Retry-After" in answer.headers) for answer in answers} == {(200, False), (503, True)}
+
+
 def test_stalled_clients_leave_pages_working_and_are_cut_off(own, owner):
     shop = own.project("Stalled")
     form = f"Cookie: toolvitals_csrf={'a' * 32}\r\nContent-Type: application/x-www-form-urlencoded\r\n"
     with ExitStack() as stack:
         login = stack.enter_context(begin(own, b"username=", path="/login", headers=form))
-        uploads = [stack.enter_context(begin(own, b"[", headers=bearer(shop))) for _ in range(limits.UPLOADS_IN_FLIGHT)]
+        too_many = range(limits.CALLS_IN_FLIGHT + 1)
+        uploads = [stack.enter_context(begin(own, b"[", headers=bearer(shop))) for _ in too_many]
 
-        # Too large ever to take a place from those that are still arriving.
-        wait_for(lambda: post(shop, b" " * (limits.BODY_BYTES + 1)) == (503, True))
+        select.select(uploads, [], [])
+        assert post(shop, b"[]") == (503, True)
         assert owner.get("/p/stalled/settings/system").status_code == 200
-        assert shop.read("status")["pending"] == 0
         assert {upload.recv(1000).split()[1] for upload in uploads} == {b"503"}
         assert login.recv(1000).split()[1] == b"403"
     assert post(shop, b"[]") == (200, False)
