@@ -7,8 +7,7 @@ from django.http import HttpRequest, HttpResponse, JsonResponse
 from ninja import NinjaAPI, Swagger
 from ninja.errors import AuthenticationError, HttpError, ValidationError
 
-from dashboard.alerts import api as alerts
-from dashboard.api import diagnosis, prometheus, reads
+from dashboard.api import alerts, diagnosis, prometheus, reads
 from ingest.api import attempts, litellm, otlp
 from ingest.api.errors import TryLater
 

@@ -52,6 +52,6 @@ def _print_period(project: "Project", start: datetime, end: datetime) -> None:
 
 
 def period_link(project: "Project", page: str, start: datetime, end: datetime, **params: str) -> str:
-    from dashboard.pages.lens import page_url
+    from dashboard.metrics.addresses import page_url
 
     return f"{settings.PUBLIC_URL}{page_url(project, page, start=start, end=end, **params)}"
