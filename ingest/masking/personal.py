@@ -32,6 +32,7 @@ _NAMES = (
     r"(?:(?<![a-z])(?:(?:tele|cell)?phones?|mobile|cell|tel|ssn|passport|social[_ ]security"
     r"|national[_ -]?id|id[_ -]?card)(?:[_ ]?(?:numbers?|no))?(?![a-z])|电话|手机|身份证)号?码?"
 )
+_NAME_HINT = re.compile("phone|mobile|cell|tel|ssn|passport|security|national|card|电话|手机|身份证")
 _NUMBER = r"(?!\d{4}-\d\d-\d\d)[A-Z]{0,2}\d[\d ().-]{5,20}\d"
 _LABELLED = re.compile(rf"{_NAMES}(?:[\s\"':：=#(\[+.]|is|是){{0,8}}({_NUMBER}(?:[\"', +]{{2,8}}{_NUMBER})*)", re.I)
 _FIELD = re.compile(rf"{_NAMES}$", re.I)
@@ -68,4 +69,5 @@ def spans(text: str) -> Iterator[tuple[int, int]]:
     for start, end in _around(_MANY_DIGITS, text, 32):
         yield from (match.span() for match in _CARD.finditer(text, start, end) if _passes_luhn(match[0]))
         yield from (match.span() for match in _BY_FORM.finditer(text, start, end))
-        yield from (match.span(1) for match in _LABELLED.finditer(text, start, end))
+        if _NAME_HINT.search(text[start:end].casefold()):
+            yield from (match.span(1) for match in _LABELLED.finditer(text, start, end))
