@@ -27,13 +27,12 @@ _BY_ID = f"""SELECT attempt.* FROM (SELECT DISTINCT id FROM ({{ids}}) listed) wa
             LATERAL (SELECT * FROM attempt WHERE {has_id("wanted.id")} OFFSET 0) attempt"""
 
 _MAY_RETRY = f"""
-    SELECT id FROM (
-        SELECT id, at, unnest(array_remove(ARRAY[prompt_key, feedback_key, nudge_key], NULL)) AS key FROM {_CHANGED}
-    ) changed, LATERAL (
-        SELECT FROM attempt WHERE {_OURS} AND attempt.id <> changed.id AND attempt.prompt_key = changed.key
+    SELECT id FROM {_CHANGED}, LATERAL (
+        SELECT FROM attempt WHERE {_OURS} AND attempt.id <> changed.id
+            AND attempt.prompt_key = ANY(ARRAY[changed.prompt_key, changed.feedback_key, changed.nudge_key])
             AND attempt.ended_at BETWEEN changed.at - %(window)s AND changed.at + %(slack)s
             AND coalesce(attempt.followed_at, 'infinity') >= changed.at LIMIT 1
-    ) failed"""
+    ) failed WHERE changed.prompt_key IS NOT NULL"""
 _MAY_BE_RETRIED = f"SELECT id FROM {_CHANGED} WHERE ended_at IS NOT NULL AND prompt_key IS NOT NULL"
 _ALREADY_LINKED = f"""
     SELECT attempt.* FROM (SELECT DISTINCT root FROM {_CHANGED} WHERE root IS NOT NULL) roots,
