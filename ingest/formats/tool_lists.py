@@ -13,10 +13,11 @@ from ingest.record import Json
 
 Undecoded = dict[str, msgspec.Raw]
 
+_LONGEST_SHARED = 2**18
 _decode = msgspec.json.Decoder().decode
-_by_text: SizedCache[bytes, Any] = SizedCache(8 * 2**20)
+_by_text: SizedCache[bytes, Any] = SizedCache(4 * 2**20)
 # Each entry holds its list, so no other object can come to have that id.
-_by_identity: SizedCache[int, tuple[bytes, Any]] = SizedCache(8 * 2**20)
+_by_identity: SizedCache[int, tuple[bytes, Any]] = SizedCache(4 * 2**20)
 
 
 def request_from(fields: Undecoded) -> Json:
@@ -32,7 +33,7 @@ def text_of(definitions: Any) -> bytes:
 def _shared(text: bytes) -> Any:
     if (definitions := _by_text.get(text)) is None:
         definitions = _decode(text)
-        if type(definitions) is list:
+        if type(definitions) is list and len(text) <= _LONGEST_SHARED:
             _by_text.keep(text, definitions, len(text))
             _by_identity.keep(id(definitions), (text, definitions), len(text))
     return definitions

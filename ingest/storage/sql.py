@@ -17,8 +17,10 @@ IN_PROJECT_UNINDEXED = "project_id + 0 = %(project)s"
 
 def has_id(value: str) -> str:
     """A test for the project's attempt with this id, in the words of the index, which holds only hashes of ids."""
-    hashes = f"hashtextextended(attempt.id, 1) = hashtextextended({value}, 1)"
-    return f"{hashes} AND attempt.id = {value} AND attempt.{IN_PROJECT_UNINDEXED}"
+    # Naming all of the index's columns tells the planner that one row matches, even before it has statistics.
+    return f"""hashtextextended(attempt.id, 1) = hashtextextended({value}, 1)
+        AND hashtext(attempt.id) = hashtext({value}) AND attempt.project_id::int4 = %(project)s
+        AND attempt.id = {value}"""
 
 
 def has_any_id(values: str) -> str:
