@@ -19,6 +19,8 @@ NEW_TOOLS_PER_DAY = 5_000
 NEW_TOOLSETS_PER_DAY = 20_000
 
 # For each web process. Past these it answers 503, so that memory stays bounded and pages keep working.
-CALLS_IN_FLIGHT = 200
+UPLOADS_IN_FLIGHT = 200
 BYTES_IN_FLIGHT = 96 * 2**20
+SECONDS_IN_LINE = 20
+UPLOAD_PATHS = ("/api/v1/attempts", "/v1/traces", "/v1/logs", "/api/v1/litellm", "/api/v1/check")
 BUSY = "The server is busy. Nothing was stored; send the request again."

@@ -15,6 +15,7 @@ from psycopg.errors import ForeignKeyViolation
 from whitenoise.middleware import WhiteNoiseMiddleware
 
 from ingest.api.body import is_crowded
+from ingest.limits import UPLOAD_PATHS
 
 View = Callable[[HttpRequest], HttpResponseBase]
 
@@ -23,7 +24,6 @@ _POLICY = (
     "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data: blob:; "
     "object-src 'none'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
 )
-_INGEST_PATHS = ("/api/v1/attempts", "/v1/traces", "/v1/logs")
 
 
 def content_security_policy(get_response: View) -> View:
@@ -39,7 +39,7 @@ def keyed_shortcut(get_response: View) -> View:
     """Ingest's requests carry a key, never a cookie. Skipping the pages' middleware saves a tenth of a small one."""
 
     def respond(request: HttpRequest) -> HttpResponseBase:
-        if request.method != "POST" or request.path_info not in _INGEST_PATHS:
+        if request.method != "POST" or request.path_info not in UPLOAD_PATHS:
             return get_response(request)
         try:
             response = _view_at(request.path_info)(request)

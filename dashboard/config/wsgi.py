@@ -9,13 +9,13 @@ from django.core.cache import close_caches
 from django.core.signals import request_finished, request_started
 from django.core.wsgi import get_wsgi_application
 from django.db import close_old_connections, reset_queries
-from django.http import HttpResponse
 from django.urls import reverse
 from granian.utils.proxies import wrap_wsgi_with_proxy_headers
 
 from dashboard.config import environment
 from dashboard.runtime.admission import with_admission
 from dashboard.runtime.patience import with_timed_input
+from dashboard.runtime.sending import with_bounded_sending
 
 # Threads come and go and there are many, so they share a few connections.
 settings.DATABASES["default"] |= {"ENGINE": "dashboard.config.pooled", "CONN_MAX_AGE": 0, "CONN_HEALTH_CHECKS": False}
@@ -33,15 +33,10 @@ _proxied = wrap_wsgi_with_proxy_headers(_django, [str(network) for network in en
 
 
 def _respond(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
-    response = (_proxied if "HTTP_X_FORWARDED_FOR" in environ else _django)(environ, start_response)
-    if not isinstance(response, HttpResponse):
-        return response
-    response.close()
-    # granian sends a list at once, and anything else a piece at a time.
-    return [response.content]
+    return (_proxied if "HTTP_X_FORWARDED_FOR" in environ else _django)(environ, start_response)
 
 
-application = with_admission(with_timed_input(_respond))
+application = with_timed_input(with_admission(with_bounded_sending(_respond)))
 # We use neither Django's cache nor its log of queries, and a request always ends with its connection given back.
 request_started.disconnect(reset_queries)
 request_started.disconnect(close_old_connections)

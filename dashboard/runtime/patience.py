@@ -1,5 +1,6 @@
 """Puts a time limit on request bodies, which granian lacks: a client that stopped sending would keep its thread."""
 
+import threading
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from queue import Empty, SimpleQueue
@@ -11,6 +12,9 @@ from django.db import connection
 from ingest import limits
 
 SECONDS_PER_READ = 15
+# Refused requests whose bodies are being read to the end.
+DRAINS = 128
+_SECONDS_PER_DRAINING_READ = 2
 _PIECE = 2**18
 _MOMENT = 0.05
 
@@ -21,19 +25,19 @@ class TimedInput:
     def __init__(self, stream: Any, length: int | None) -> None:
         self._stream, self._left = stream, length
         self._arrived: SimpleQueue[bytes] = SimpleQueue()
-        self._over = False
+        self.is_over, self._seconds = length == 0, SECONDS_PER_READ
 
     def read(self, size: int | None = None) -> bytes:
-        if size == 0 or self._over:
+        if size == 0 or self.is_over:
             return b""
         data = self._await(self._stream._read_cb(size if size and size > 0 else None, self._arrived.put))
         if self._left is not None:
             self._left -= len(data)
-        self._over = not data or self._left == 0
+        self.is_over = not data or self._left == 0
         return data
 
     def readline(self, size: int | None = None) -> bytes:
-        return b"" if self._over else self._await(self._stream._readline_cb(self._arrived.put))
+        return b"" if self.is_over else self._await(self._stream._readline_cb(self._arrived.put))
 
     def _await(self, cancel: Callable[[], None] | None) -> bytes:
         with suppress(Empty):
@@ -42,14 +46,15 @@ class TimedInput:
         if not connection.in_atomic_block:
             connection.close()
         try:
-            return self._arrived.get(timeout=SECONDS_PER_READ)
+            return self._arrived.get(timeout=self._seconds)
         except Empty:
-            self._over = True
+            self.is_over = True
             if cancel:
                 cancel()
-            raise TimeoutError(f"it stalled for {SECONDS_PER_READ} seconds") from None
+            raise TimeoutError(f"it stalled for {self._seconds} seconds") from None
 
     def drain(self) -> None:
+        self._seconds = _SECONDS_PER_DRAINING_READ
         with suppress(TimeoutError):
             for _ in range(2 * limits.BODY_BYTES // _PIECE):
                 if not self.read(_PIECE):
@@ -57,13 +62,18 @@ class TimedInput:
 
 
 def with_timed_input(application: WSGIApplication) -> WSGIApplication:
+    drains = threading.Semaphore(DRAINS)
+
     def serve(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
         length = environ.get("CONTENT_LENGTH")
         body = environ["wsgi.input"] = TimedInput(environ["wsgi.input"], int(length) if length else None)
         response = application(environ, start_response)
-        if environ["REQUEST_METHOD"] == "POST":
-            # A client that is still sending would see a reset connection instead of a refusal.
-            body.drain()
+        # A client that is still sending would see a reset connection instead of a refusal.
+        if environ["REQUEST_METHOD"] == "POST" and not body.is_over and drains.acquire(blocking=False):
+            try:
+                body.drain()
+            finally:
+                drains.release()
         return response
 
     return serve

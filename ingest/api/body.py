@@ -16,7 +16,6 @@ from ingest.api.errors import TryLater
 
 _PIECE = 2**18
 _LARGE = 2**16
-_SECONDS_IN_LINE = 20
 
 # Bytes held by each thread that is serving an upload.
 _held: dict[int, int] = {}
@@ -88,6 +87,6 @@ def _read(source: Any, pieces: list[bytes]) -> None:
 def _wait_for_turn() -> None:
     if not _turns.acquire(blocking=False):
         connection.close()
-        if not _turns.acquire(timeout=_SECONDS_IN_LINE):
+        if not _turns.acquire(timeout=limits.SECONDS_IN_LINE):
             raise TryLater(503, limits.BUSY)
     _working.add(threading.get_ident())

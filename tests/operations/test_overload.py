@@ -1,18 +1,21 @@
 import gzip
 import http.client
 import json
+import random
 import select
 import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from functools import partial
 
 import pytest
 
+from dashboard.runtime.sending import DOWNLOADS
 from ingest import limits
 from tests.operations.traffic import Visitor, figures
-from tests.records import chat
-from tests.server import Server, wait_for
+from tests.records import BROKEN, chat
+from tests.server import EVER, Server, wait_for
 
 MB = 2**20
 
@@ -121,15 +124,57 @@ def test_stalled_clients_leave_pages_working_and_are_cut_off(own, owner):
     form = f"Cookie: toolvitals_csrf={'a' * 32}\r\nContent-Type: application/x-www-form-urlencoded\r\n"
     with ExitStack() as stack:
         login = stack.enter_context(begin(own, b"username=", path="/login", headers=form))
-        too_many = range(limits.CALLS_IN_FLIGHT + 1)
+        too_many = range(limits.UPLOADS_IN_FLIGHT + 1)
         uploads = [stack.enter_context(begin(own, b"[", headers=bearer(shop))) for _ in too_many]
 
         select.select(uploads, [], [])
-        assert post(shop, b"[]") == (503, True)
+        assert post(shop, b" " * 8 * MB) == (503, True)
         assert owner.get("/p/stalled/settings/system").status_code == 200
+        assert shop.read("status")["pending"] == 0
         assert {upload.recv(1000).split()[1] for upload in uploads} == {b"503"}
         assert login.recv(1000).split()[1] == b"403"
     assert post(shop, b"[]") == (200, False)
+
+
+def test_stalled_strangers_shut_out_neither_senders_nor_pages(own, owner):
+    shop = own.project("Strangers")
+    form = f"Cookie: toolvitals_csrf={'a' * 32}\r\nContent-Type: application/x-www-form-urlencoded\r\n"
+    with ExitStack() as stack:
+        for _ in range(70):
+            stack.enter_context(begin(own, b"username=", path="/login", headers=form))
+        for _ in range(limits.UPLOADS_IN_FLIGHT + 10):
+            wrong = stack.enter_context(begin(own, b"[", headers="Authorization: Bearer wrong\r\n"))
+        select.select([wrong], [], [])
+        wait_for(lambda: post(shop, b"[]") == (200, False))
+        assert [owner.get(path).status_code for path in ("/p/strangers/", "/healthz")] == [200, 200]
+
+
+def test_reads_that_pile_up_leave_connections_for_senders_and_pages(own, owner):
+    shop = own.project("Reads")
+    waiting = "SELECT count(*) FROM pg_locks WHERE NOT granted"
+    with ThreadPoolExecutor(30) as pool, own.connect() as blocker:
+        blocker.execute("LOCK groups")
+        reads = pool.map(lambda _: shop.read("groups")["items"], range(30))
+        wait_for(lambda: own.query(waiting)[0][0] >= 3)
+        assert post(shop, json.dumps(chat("meanwhile"))) == (200, False)
+        assert owner.get("/p/reads/settings").status_code == 200
+    assert list(reads) == [[]] * 30
+
+
+def test_paused_exports_hold_no_connection_and_only_a_few_are_open_at_once(own):
+    shop, noise = own.project("Exports"), random.Random(1).randbytes(25_000).hex()
+    shop.send([chat(f"a{n}", BROKEN, prompt=f"{n} {noise}") for n in range(900)])
+    with ExitStack() as stack:
+        export = partial(shop.http.stream, "GET", "/api/v1/export", params=EVER)
+        paused = [stack.enter_context(export()) for _ in range(13)]
+
+        assert [one.status_code for one in paused] == [200] * DOWNLOADS + [503] * (13 - DOWNLOADS)
+        assert "Retry-After" in paused[-1].headers
+        assert post(shop, json.dumps(chat("meanwhile", timestamp="2001-01-01T00:00:00Z"))) == (200, False)
+        assert len(paused[0].read().splitlines()) in (900, 901)
+    with ExitStack() as stack:
+        for _ in range(DOWNLOADS):
+            wait_for(lambda: stack.enter_context(export()).status_code == 200)
 
 
 def test_a_flood_is_refused_in_bounded_memory_while_pages_answer(own, owner):
