@@ -116,12 +116,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--mlflow", type=Path, metavar="VENV", help="without it, Toolvitals runs alone")
     parser.add_argument("--records", type=Path, metavar="FILE", help="JSON Lines records, in place of generated ones")
-    parser.add_argument("--spans", type=int, default=150_000)
+    parser.add_argument("--flattened", action="store_true", help="repeat tools and messages as attributes too")
+    parser.add_argument("--spans", type=int, default=300_000)
     parser.add_argument("--mlflow-spans", type=int, default=10_000)
     args = parser.parse_args()
     ours, theirs = (WARM_UP_REQUESTS + max(spans // PER_REQUEST, 1) for spans in (args.spans, args.mlflow_spans))
     records = [record for record in sample_records(args.records) if otlp_spans.is_chat(record)]
-    exports = otlp_spans.exports(records, max(ours, theirs) * PER_REQUEST, PER_REQUEST, seed=1)
+    exports = otlp_spans.exports(
+        records, max(ours, theirs) * PER_REQUEST, PER_REQUEST, seed=1, flattened=args.flattened
+    )
     size = sum(map(len, exports)) / len(exports) / PER_REQUEST
     print(f"OpenInference spans of {size / 1000:.1f} kB, {PER_REQUEST} a request, from {SENDERS} senders", flush=True)
     rate = measure_toolvitals(exports[:ours])

@@ -26,12 +26,18 @@ def is_chat(record: Json) -> bool:
     return asked and (answered or isinstance(record.get("error"), dict))
 
 
-def exports(records: Sequence[Json], count: int, per_request: int, seed: int) -> list[bytes]:
-    """`count` spans, going round the records. Each span is a call of its own, with new ids."""
+def exports(
+    records: Sequence[Json], count: int, per_request: int, seed: int, *, flattened: bool = False
+) -> list[bytes]:
+    """`count` spans, going round the records. Each span is a call of its own, with new ids.
+
+    `flattened` repeats the request's tools and messages as an attribute each, beside its raw body.
+    """
     chance = random.Random(seed)
     first = time.time() - count / _CALLS_PER_SECOND - 60
     spans = (
-        _span(record, first + n / _CALLS_PER_SECOND, chance) for n, record in enumerate(islice(cycle(records), count))
+        _span(record, first + n / _CALLS_PER_SECOND, chance, flattened)
+        for n, record in enumerate(islice(cycle(records), count))
     )
     bodies = []
     while batch := list(islice(spans, per_request)):
@@ -43,9 +49,10 @@ def exports(records: Sequence[Json], count: int, per_request: int, seed: int) ->
     return bodies
 
 
-def _span(record: Json, start: float, chance: random.Random) -> Span:
+def _span(record: Json, start: float, chance: random.Random, flattened: bool) -> Span:
     response = record.get("response") and record["response"] | {"id": f"chatcmpl-{chance.randbytes(14).hex()}"}
     attributes = [*_request(record["request"]), *(_response(response) if response else ())]
+    attributes += _flattened(record["request"]) if flattened else ()
     failure = f"Error code: {(record.get('error') or {}).get('status', 500)}"
     return Span(
         trace_id=chance.randbytes(16),
@@ -67,6 +74,9 @@ def _request(request: Json) -> Iterator[tuple[str, Any]]:
         "llm.invocation_parameters",
         {key: value for key, value in request.items() if key not in ("messages", "tools")},
     )
+
+
+def _flattened(request: Json) -> Iterator[tuple[str, Any]]:
     for number, tool in enumerate(request.get("tools") or ()):
         yield f"llm.tools.{number}.tool.json_schema", tool
     for number, message in enumerate(request["messages"]):
