@@ -11,6 +11,10 @@ _EMAIL = re.compile(
 )
 _AT = re.compile("@|%40")
 _MANY_DIGITS = re.compile(r"[0-9](?:[ ().-]{0,2}[0-9]){5}")
+# As that, but it tells a date that stands alone, which is common and no one's number.
+_DIGITS_HINT = re.compile(
+    r"[0-9](?:(?<=[\"' ][12])[09]\d\d-[01]\d-[0-3]\d(?![ ().-]{0,2}\d)(?P<harmless>)|(?:[ ().-]{0,2}[0-9]){5})"
+)
 _CARD = re.compile(
     r"(?<![\w.])[2-6]\d{3}(?:[ -]?\d{4}[ -]?\d{4}[ -]?\d{1,4}(?:\d{3})?|[ -]\d{6}[ -]\d{4,5})(?!\w)", re.A
 )
@@ -56,6 +60,8 @@ def _around(hint: re.Pattern[str], text: str, reach: int) -> list[list[int]]:
     """The stretches within reach of a hint. The real patterns are slow, so only these are searched."""
     stretches: list[list[int]] = []
     for match in hint.finditer(text):
+        if match.lastgroup == "harmless":
+            continue
         if stretches and match.start() - reach <= stretches[-1][1]:
             stretches[-1][1] = match.end() + reach
         else:
@@ -66,7 +72,7 @@ def _around(hint: re.Pattern[str], text: str, reach: int) -> list[list[int]]:
 def spans(text: str) -> Iterator[tuple[int, int]]:
     for start, end in _around(_AT, text, 130) if "@" in text or "%40" in text else ():
         yield from (match.span() for match in _EMAIL.finditer(text, start, end))
-    for start, end in _around(_MANY_DIGITS, text, 32):
+    for start, end in _around(_DIGITS_HINT, text, 32):
         yield from (match.span() for match in _CARD.finditer(text, start, end) if _passes_luhn(match[0]))
         yield from (match.span() for match in _BY_FORM.finditer(text, start, end))
         if _NAME_HINT.search(text[start:end].casefold()):
