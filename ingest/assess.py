@@ -1,5 +1,6 @@
 """From a record to its attempt row: read it, judge it, name its series and price it. No database is needed."""
 
+import re
 from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
@@ -25,6 +26,8 @@ from ingest.verdict import Policy, Verdict
 
 _OLDEST_CREATION_TIME = datetime(2020, 1, 1, tzinfo=UTC).timestamp()
 _DAY = 86_400
+_HEX_TRACE = re.compile("[0-9a-f]{32}")
+_MOST_COUNTED = 2**15 - 1
 # More than is kept, so that a secret across the cut is still recognised.
 _TAG_MASKED = 1_000
 _OUTCOME_FLAGS = {"ok": 0, "failed": flags.FAILED, "unchecked": flags.UNCHECKED}
@@ -170,7 +173,7 @@ def _add_cost(
 
 
 def _add_facts(attempt: Attempt, record: Record, exchange: Exchange, profile: Profile) -> None:
-    attempt.turns = len(exchange.turns) or None
+    attempt.turns = min(len(exchange.turns), _MOST_COUNTED) or None
     attempt.detail = record.detail or None
     if exchange.temperature is not None and 0 <= exchange.temperature <= 100:
         attempt.temperature = round(exchange.temperature, 3)
@@ -183,14 +186,16 @@ def _add_facts(attempt: Attempt, record: Record, exchange: Exchange, profile: Pr
         listed = (record.request or {}).get("tools")
         form = tool_id(profile.project_id, exchange.format) ^ (len(listed) if type(listed) is list else 0)
         attempt.toolset_id = toolset.digest ^ form
-        attempt.tools_offered = len(toolset.tools)
+        attempt.tools_offered = min(len(toolset.tools), _MOST_COUNTED)
     if attempt.flags & flags.CALLED:
         names = {call.name for choice in exchange.choices for call in choice.calls}
         attempt.called_ids = [tool_id(profile.project_id, name) for name in names]
-    if session := stored_id(record.session_id):
+    if record.session_id is not None and (session := stored_id(record.session_id)):
         attempt.session_id = profile.masker.identifier(session)
-    if record.trace_id:
-        attempt.trace_id = stored_id(record.trace_id)
+    if type(record.trace_id) is str and _HEX_TRACE.fullmatch(record.trace_id):
+        attempt.trace_hex = record.trace_id
+    elif record.trace_id:
+        attempt.trace_text = stored_id(record.trace_id)
     if record.tags:
         attempt.tags = tags = {}
         for name, value in record.tags.items():
@@ -207,11 +212,12 @@ def tag(masker: Masker, name: str, value: str) -> tuple[str, str]:
 
 def _add_links(attempt: Attempt, record: Record, exchange: Exchange) -> None:
     attempt.number = record.attempt
-    attempt.chain_id = stored_id(record.chain_id)
-    if attempt.chain_id:
+    if record.chain_id is not None and (chain_id := stored_id(record.chain_id)):
+        attempt.chain_id = chain_id
         return
-    attempt.call_id = stored_id(record.call_id)
-    if origin := stored_id(record.origin):
+    if record.call_id is not None:
+        attempt.call_id = stored_id(record.call_id)
+    if record.origin is not None and (origin := stored_id(record.origin)):
         attempt.origin_key = name_id(0, origin)
     keys = link_keys(exchange)
     attempt.prompt_key, attempt.feedback_key, attempt.nudge_key = keys.prompt, keys.feedback, keys.nudge

@@ -31,7 +31,9 @@ class Attempt(msgspec.Struct, omit_defaults=True, gc=False):
     fingerprint: str | None = None
     finish_reason: str | None = None
     session_id: str | None = None
-    trace_id: str | None = None
+    # A trace id of 32 hex digits, as OpenTelemetry's are, is stored in half the room. Any other is text.
+    trace_hex: str | None = None
+    trace_text: str | None = None
     tags: dict[str, str] | None = None
     detail: int | None = None
 
@@ -54,6 +56,10 @@ class Attempt(msgspec.Struct, omit_defaults=True, gc=False):
     chain_cost: float | None = None
     # The bit of the failure that this attempt retries.
     after_kind: int | None = None
+
+    @property
+    def trace_id(self) -> str | None:
+        return self.trace_hex.replace("-", "") if self.trace_hex else self.trace_text
 
 
 LINK_FIELDS = ("follows", "followed_at", "root", "position", "chain_cost", "after_kind")

@@ -23,10 +23,18 @@ class Receipt(msgspec.Struct):
     rejected: list[Rejection]
 
 
-def ingest(project: Project, records: Iterable[Record | Rejection], source: str, *, live: bool = True) -> Receipt:
+def ingest(
+    project: Project,
+    records: Iterable[Record | Rejection],
+    source: str,
+    *,
+    live: bool = True,
+    clashes: set[str] | None = None,
+) -> Receipt:
     """Once this returns, all that it accepted is committed. Call it outside any transaction.
 
-    It is quickest when `records` decodes each one only as it is asked for.
+    It is quickest when `records` decodes each one only as it is asked for. Given `clashes`, it replaces no
+    stored attempt, and adds the ids that were stored already to that set.
     """
     profile, horizon, arrival, budget = project.profile, project.horizon, time.time(), RepairBudget()
     batch, rejected, taken = Batch(profile), [], 0
@@ -47,7 +55,9 @@ def ingest(project: Project, records: Iterable[Record | Rejection], source: str,
             else:
                 batch.add(item)
                 taken += 1
-    accepted = batch.commit()
+    new = batch.commit(replace=clashes is None)
+    if clashes is not None:
+        clashes |= batch.attempts.keys() - new
     if rejected:
         losses.count_rejections(project, source, [rejection.reason for rejection in rejected])
-    return Receipt(accepted, taken - accepted, rejected)
+    return Receipt(len(new), taken - len(new), rejected)

@@ -102,8 +102,8 @@ def without_retrying_chains(project: Project, evidence: Evidence, now: datetime)
         f"""SELECT at, {", ".join(DIMENSIONS)} FROM (
                 SELECT DISTINCT root FROM (
                     SELECT root FROM attempt WHERE {sql.IN_PROJECT} AND group_ids IS NOT NULL
-                        AND at > %(started)s AND coalesce(ended_at, at) > %(ended)s
-                        AND flags & {retrying} = {retrying} ORDER BY at DESC LIMIT {_MOST_RETRYING}
+                        AND {sql.at_is(">", "%(started)s")} AND coalesce(ended_at, at) > %(ended)s
+                        AND flags & {retrying} = {retrying} ORDER BY {sql.by_time("DESC")} LIMIT {_MOST_RETRYING}
                 ) newest
             ) roots, LATERAL (
                 SELECT at, series_id FROM attempt

@@ -24,6 +24,8 @@ def run(args: Namespace) -> int:
             import_string(job)
         connection.close()
         gc.freeze()
+        # Linking makes tens of thousands of containers and no cycles.
+        gc.set_threshold(10_000)
         # Its warning about root concerns pickled messages, and we accept only JSON.
         warnings.simplefilter("ignore", SecurityWarning)
         # A job never runs twice at once, so while delivery and upkeep are both slow, a third process does the rest.

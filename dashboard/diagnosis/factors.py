@@ -127,7 +127,7 @@ def _sample(selection: Selection, share: float) -> list[tuple[int, str, str, int
         f"""SELECT series_id, factor, level, count(*), count(latency_ms), sum(latency_ms)
             FROM unnest(%(starts)s::timestamptz[]) AS first, LATERAL (
                 SELECT * FROM attempt WHERE {where} AND flags & {flags.RETRY} = 0
-                    AND at >= first AND at < first + %(width)s OFFSET 0
+                    AND {sql.at_is(">=", "first")} AND {sql.at_is("<", "first + %(width)s")} OFFSET 0
             ) attempt, LATERAL (
                 VALUES ('', ''), {listed} UNION ALL SELECT '{facets.TAG}' || key, value FROM jsonb_each_text(tags)
             ) AS factors (factor, level)

@@ -16,10 +16,16 @@ from ingest.chains import inference, roles
 from ingest.chains.inference import CLOCK_SLACK, RETRY_WINDOW, can_be_retried, prompts_continued
 from ingest.encoding import to_json
 from ingest.storage import attempts
-from ingest.storage.sql import IN_PROJECT, IN_PROJECT_UNINDEXED, has_id
+from ingest.storage.sql import IN_PROJECT, IN_PROJECT_UNINDEXED, at_is, has_id
 
 Window = tuple[datetime, datetime]
 
+# What `ingest.chains` reads.
+_FIELDS = (
+    *("id", "at", "series_id", "flags", "ended_at", "cost", "called_ids", "faulty_ids", "session_id", "trace_hex"),
+    *("trace_text", "chain_id", "call_id", "number", "origin_key", "prompt_key", "feedback_key", "nudge_key"),
+    *("echo_key", "reply_key", *LINK_FIELDS),
+)
 _linked_state = attrgetter("flags", *LINK_FIELDS)
 _CHANGED = "(SELECT * FROM taken WHERE project_id = %(project)s AND sign > 0) changed"
 _OURS = f"attempt.{IN_PROJECT_UNINDEXED}"
@@ -59,7 +65,7 @@ _OPEN_FAILURES = f"""
 _CONTINUING = f"""
     SELECT attempt.* FROM json_to_recordset(%(windows)s) AS asked (first timestamptz, last timestamptz),
     LATERAL (
-        SELECT * FROM attempt WHERE {IN_PROJECT} AND at BETWEEN first AND last
+        SELECT * FROM attempt WHERE {IN_PROJECT} AND {at_is(">=", "first")} AND {at_is("<=", "last")}
             AND (prompt_key = ANY(%(keys)s::int8[]) OR feedback_key = ANY(%(keys)s::int8[])
                 OR nudge_key = ANY(%(keys)s::int8[])) OFFSET 0
     ) attempt WHERE id <> ALL(%(known)s::text[])"""
@@ -90,7 +96,7 @@ class _Relinking:
 
     def load(self, query: str, **params: Any) -> list[Attempt]:
         fixed = {"project": self.project_id, "window": RETRY_WINDOW, "slack": CLOCK_SLACK, "gap": roles.CHAIN_GAP}
-        found = attempts.load(query, fixed | params)
+        found = attempts.load(query, fixed | params, _FIELDS)
         for attempt in found:
             if attempt.id not in self.loaded:
                 self.loaded[attempt.id], self.stored[attempt.id] = attempt, _linked_state(attempt)

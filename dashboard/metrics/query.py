@@ -26,10 +26,11 @@ def covering(
     chosen = ", ".join(("project_id", "series_id", "bucket", *rollup.keys, *columns))
 
     def select(piece: Piece) -> str:
-        time = "bucket" if piece.grain else "at"
-        within = f"project_id = (SELECT {project.pk}::int8) AND {time} >= '{piece.start}' AND {time} < '{piece.end}'"
+        ours, start, end = f"project_id = (SELECT {project.pk}::int8)", f"'{piece.start}'", f"'{piece.end}'"
         if piece.grain:
+            within = f"{ours} AND bucket >= {start} AND bucket < {end}"
             return f"SELECT {chosen} FROM {rollup.name}_by_{piece.grain} WHERE {within}"
+        within = f"{ours} AND {sql.at_is('>=', start)} AND {sql.at_is('<', end)}"
         rows = f"(SELECT * FROM ({attempts}) attempts WHERE {within})"
         # Cast to the table's types, or the whole union would be summed as slow numerics.
         typed = ", ".join(f"{name}::{rollup.type_of(name)}" for name in columns)

@@ -99,7 +99,7 @@ def _if_rare(tests: Sequence[str], params: dict[str, Any]) -> list[str] | None:
     """The ids of the attempts that pass any test, unless there are many."""
     if "tag" in params:
         # The index of tags reads all its matches before it gives the first, so look at the newest attempts first.
-        newest = f"SELECT tags FROM attempt WHERE {sql.IN_PROJECT} ORDER BY at DESC LIMIT {_RARE}"
+        newest = f"SELECT tags FROM attempt WHERE {sql.IN_PROJECT} ORDER BY {sql.by_time('DESC')} LIMIT {_RARE}"
         if sql.rows(f"SELECT count(*) FROM ({newest}) attempt WHERE {_LOOKUPS['tag']}", params)[0][0] > _RARE // 20:
             return None
     with transaction.atomic():
@@ -113,9 +113,10 @@ def _if_rare(tests: Sequence[str], params: dict[str, Any]) -> list[str] | None:
 _LOOKUPS = {
     "id": sql.has_id("%(id)s"),
     "chain_id": "coalesce(chain_id, call_id) = %(chain_id)s OR root = %(chain_id)s",
-    "session_id": "hashtext(session_id) IN (hashtext(%(session_id)s), hashtext(%(masked_session)s)) "
+    "session_id": "hashtext(session_id) >> 16 IN (hashtext(%(session_id)s) >> 16, hashtext(%(masked_session)s) >> 16) "
     "AND session_id IN (%(session_id)s, %(masked_session)s)",
-    "trace_id": "hashtext(trace_id) = hashtext(%(trace_id)s) AND trace_id = %(trace_id)s",
+    "trace_id": f"hashtext({sql.TRACE_ID}) >> 16 = hashtext(%(trace_id)s) >> 16 AND {sql.TRACE_ID} = %(trace_id)s "
+    "AND (trace_text IS NOT NULL OR trace_hex IS NOT NULL)",
     "tag": "tags IS NOT NULL AND tags @> ANY(%(tags)s::jsonb[])",
 }
 LOOKUPS = tuple(_LOOKUPS)
@@ -134,8 +135,8 @@ def find(selection: Selection, limit: int, after: Cursor | None = None, *, newer
     for windows in _windows(selection, start, end, order):
         found += attempts.load(
             f"""SELECT attempt.* FROM unnest(%(starts)s::timestamptz[], %(ends)s::timestamptz[]) AS asked (first, last),
-                LATERAL (SELECT * FROM attempt WHERE {where} AND at >= first AND at < last
-                         ORDER BY at {order}, id {order} LIMIT %(limit)s) attempt LIMIT %(limit)s""",
+                LATERAL (SELECT * FROM attempt WHERE {where} AND {sql.at_is(">=", "first")} AND {sql.at_is("<", "last")}
+                         ORDER BY {sql.by_time(order)}, id {order} LIMIT %(limit)s) attempt LIMIT %(limit)s""",
             params
             | {"starts": [first for first, _ in windows], "ends": [last for _, last in windows]}
             | {"limit": limit - len(found)},

@@ -32,6 +32,8 @@ _SETTINGS = {
     "temp_buffers": "64MB",
     "max_wal_size": "4GB",
     "checkpoint_timeout": "15min",
+    # Linking leaves dead rows, and their room is reused only once they have been vacuumed.
+    "autovacuum_naptime": "10s",
     "random_page_cost": "1.1",
     "max_connections": "150",
     "log_checkpoints": "off",

@@ -34,7 +34,7 @@ def delete_session_bodies(project: Project, session: str) -> tuple[int, int]:
     whenever = Scope(project, project.created_at, project.created_at)
     where, params = Selection(whenever, lookups={"session_id": session}).where()
     [(attempts, bodies)] = sql.rows(
-        f"""WITH session AS (SELECT id, trace_id FROM attempt WHERE {where}), staged AS (
+        f"""WITH session AS (SELECT id, {sql.TRACE_ID} AS trace_id FROM attempt WHERE {where}), staged AS (
                 DELETE FROM otlp_part WHERE project_id = %(project)s
                     AND regexp_replace(span, '-[^-]*$', '') IN (SELECT trace_id FROM session)
             ), gone AS (

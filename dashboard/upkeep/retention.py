@@ -19,16 +19,16 @@ _BODIES = """
         ORDER BY arrived LIMIT %(most)s))"""
 # A chain that lost its first tries would be counted anew when a late record joins it. So it goes as a whole, unless
 # it runs on for days.
-_ATTEMPTS = """
+_ATTEMPTS = f"""
     WITH gone AS (
         DELETE FROM attempt WHERE ctid = ANY(ARRAY(
             SELECT ctid FROM attempt old
-            WHERE project_id = %(project)s AND at < %(before)s
+            WHERE project_id = %(project)s AND {sql.at_is("<", "%(before)s")}
                 AND (root IS NULL OR at < %(regardless)s OR NOT EXISTS (
                     SELECT FROM attempt
                     WHERE root = old.root AND project_id + 0 = %(project)s AND at >= %(before)s OFFSET 0))
                 AND at < (SELECT coalesce(min(at) - %(gap)s, 'infinity') FROM change WHERE project_id = %(project)s)
-            ORDER BY at LIMIT %(most)s))
+            ORDER BY {sql.by_time()} LIMIT %(most)s))
         RETURNING id
     ), bodies AS (
         DELETE FROM body WHERE project_id = %(project)s AND id = ANY(ARRAY(SELECT id FROM gone))

@@ -1,8 +1,8 @@
 from django.db import migrations
 
+# Postgres stores a repeated key once, so an index of a rounded time or of a short hash is a fraction of the size.
 ATTEMPTS = """
 CREATE TABLE attempt (
-    project_id int8 NOT NULL,
     at timestamptz NOT NULL,
     series_id int8 NOT NULL,
     flags int8 NOT NULL,
@@ -19,23 +19,25 @@ CREATE TABLE attempt (
     reply_key int8,
     followed_at timestamptz,
     chain_cost float8,
+    project_id int4 NOT NULL,
     input_tokens int4,
     output_tokens int4,
     cached_tokens int4,
-    tools_offered int4,
-    turns int4,
     temperature float4,
     number int4,
     position int4,
     after_kind int4,
+    tools_offered int2,
+    turns int2,
     detail int2,
+    trace_hex uuid,
     id text COLLATE "C" NOT NULL,
     chain_id text COLLATE "C",
     call_id text COLLATE "C",
     follows text COLLATE "C",
     root text COLLATE "C",
     session_id text COLLATE "C",
-    trace_id text COLLATE "C",
+    trace_text text COLLATE "C",
     fingerprint text,
     finish_reason text,
     group_ids int8[],
@@ -43,16 +45,18 @@ CREATE TABLE attempt (
     faulty_ids int8[],
     tags jsonb
 );
-CREATE UNIQUE INDEX attempt_by_id ON attempt (hashtextextended(id, 1), hashtext(id), (project_id::int4));
-CREATE INDEX attempt_by_time ON attempt (project_id, at);
-CREATE INDEX attempt_with_findings ON attempt (project_id, at) WHERE group_ids IS NOT NULL;
+CREATE UNIQUE INDEX attempt_by_id ON attempt (hashtextextended(id, 1), hashtext(id), project_id);
+CREATE INDEX attempt_by_time ON attempt (project_id, date_bin('0.1 s', at, timestamptz 'epoch'));
+CREATE INDEX attempt_with_findings ON attempt (project_id, date_bin('0.1 s', at, timestamptz 'epoch'))
+    WHERE group_ids IS NOT NULL;
 CREATE INDEX attempt_to_retry ON attempt (prompt_key, ended_at, coalesce(followed_at, 'infinity'))
     WHERE ended_at IS NOT NULL AND prompt_key IS NOT NULL;
 CREATE INDEX attempt_by_chain ON attempt (coalesce(chain_id, call_id), at)
     WHERE coalesce(chain_id, call_id) IS NOT NULL;
 CREATE INDEX attempt_by_root ON attempt (root) WHERE root IS NOT NULL;
-CREATE INDEX attempt_by_session ON attempt (hashtext(session_id)) WHERE session_id IS NOT NULL;
-CREATE INDEX attempt_by_trace ON attempt (hashtext(trace_id)) WHERE trace_id IS NOT NULL;
+CREATE INDEX attempt_by_session ON attempt ((hashtext(session_id) >> 16)) WHERE session_id IS NOT NULL;
+CREATE INDEX attempt_by_trace ON attempt ((hashtext(coalesce(trace_text, replace(trace_hex::text, '-', ''))) >> 16))
+    WHERE trace_text IS NOT NULL OR trace_hex IS NOT NULL;
 CREATE INDEX attempt_by_tag ON attempt USING gin (tags jsonb_path_ops) WITH (gin_pending_list_limit = 512)
     WHERE tags IS NOT NULL;
 
@@ -63,7 +67,7 @@ CREATE TABLE body (
     findings bytea NOT NULL,
     data bytea NOT NULL,
     PRIMARY KEY (project_id, id)
-) WITH (toast_tuple_target = 4080);
+) WITH (toast_tuple_target = 8160);
 ALTER TABLE body ALTER data SET STORAGE EXTERNAL;
 CREATE INDEX body_by_arrival ON body (project_id, arrived);
 """

@@ -7,6 +7,7 @@ from itertools import chain
 import msgspec
 
 from ingest import pipeline
+from ingest.assess import stored_id
 from ingest.masking import Masker
 from ingest.models import Project
 from ingest.naming import storable
@@ -76,7 +77,22 @@ def _stands_alone(call: Found) -> bool:
 def _commit(project: Project, found: Sequence[Found]) -> list[Rejection]:
     model_calls = [call for call in found if isinstance(call, Call)]
     named, unnamed = identity.name_by_response(model_calls)
-    unnamed += _check_against_stored(project.pk, named)
+    _name_by_timing(project.pk, unnamed)
+    _share_retry_counts(model_calls)
+    unreadable = [Rejection(index, item.reason) for index, item in enumerate(found) if isinstance(item, Unreadable)]
+    clashes: set[str] = set()
+    receipt = pipeline.ingest(project, chain(map(Call.whole_record, model_calls), unreadable), SOURCE, clashes=clashes)
+    # Nearly every id is new, so only those that turn out not to be are compared with what is stored.
+    if clashes:
+        again = [call for call in model_calls if stored_id(call.record.id) in clashes]
+        clashing = [call for call in named if stored_id(call.record.id) in clashes]
+        _name_by_timing(project.pk, _check_against_stored(project.pk, clashing))
+        _share_retry_counts(again)
+        pipeline.ingest(project, map(Call.whole_record, again), SOURCE)
+    return receipt.rejected
+
+
+def _name_by_timing(project_id: int, unnamed: Sequence[Call]) -> None:
     remembered: list[Call] = []
     others: list[Call] = []
     for call in unnamed:
@@ -84,12 +100,9 @@ def _commit(project: Project, found: Sequence[Found]) -> list[Rejection]:
         if call.span.end:
             (remembered if identity.may_have_distant_twin(call) else others).append(call)
     if remembered:
-        staging.pair(project.pk, remembered)
+        staging.pair(project_id, remembered)
     if len({call.span.scope for call in others}) > 1:
         identity.pair(others, ())
-    _share_retry_counts(model_calls)
-    unreadable = [Rejection(index, item.reason) for index, item in enumerate(found) if isinstance(item, Unreadable)]
-    return pipeline.ingest(project, chain(map(Call.whole_record, model_calls), unreadable), SOURCE).rejected
 
 
 def _check_against_stored(project_id: int, named: Sequence[Call]) -> list[Call]:

@@ -67,9 +67,9 @@ def _parts(project_id: int, keys: Collection[str], condition: str) -> list[tuple
 def pair(project_id: int, calls: Sequence[Call]) -> None:
     """As `identity.pair`, also with the calls of earlier exports."""
     with transaction.atomic():
-        # The attempts' own commit follows, and flushes this one with it.
+        # The attempts' own commit follows, and flushes this one with it. A plan made while the table was small is kept.
         sql.bound(
-            """SELECT set_config('synchronous_commit', 'off', true),
+            """SELECT set_config('synchronous_commit', 'off', true), set_config('enable_seqscan', 'off', true),
                       pg_advisory_xact_lock(hashtext('toolvitals.otlp'), %(project)s::int)""",
             {"project": project_id},
         )
@@ -88,10 +88,10 @@ def pair(project_id: int, calls: Sequence[Call]) -> None:
 
 def _nearby(project_id: int, calls: Sequence[Call]) -> list[Sighting]:
     """The calls that began just before or after each of these, if they could be the same call."""
-    [(text,)] = sql.rows(
+    [(text,)] = sql.bound(
         """SELECT coalesce(json_agg(found), '[]')::text FROM (
                SELECT DISTINCT ON (near.id) near.*
-               FROM unnest(%(kinds)s::text[], %(starts)s::float8[], %(spans)s::text[], %(scopes)s::text[])
+               FROM unnest(%(kinds)b::text[], %(starts)b::float8[], %(spans)b::text[], %(scopes)b::text[])
                    AS new (kind, start, span, scope),
                LATERAL (
                    (SELECT * FROM otlp_sighting

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from functools import cache
+from operator import attrgetter
 
 import msgspec
 from django.db import OperationalError
@@ -12,7 +13,7 @@ from ingest.storage import sql
 from ingest.storage.bodies import Body
 
 _GIVEN = [name for name in Attempt.__struct_fields__ if name not in LINK_FIELDS]
-_REPLACE = f"""(hashtextextended(id, 1), hashtext(id), (project_id::int4))
+_REPLACE = f"""(hashtextextended(id, 1), hashtext(id), project_id)
     DO UPDATE SET {", ".join(f"{name} = excluded.{name}" for name in _GIVEN[1:])}
     WHERE excluded.detail > coalesce(attempt.detail, 0)"""
 _DROP_OUTDATED_BODIES = f""", outdated AS (
@@ -44,8 +45,11 @@ def _statement(replacing: bool) -> str:
         SELECT coalesce(json_agg(id), '[]')::text FROM stored WHERE is_new"""
 
 
-def store(project_id: int, attempts: Sequence[Attempt], bodies: Mapping[str, Body]) -> list[str]:
-    """The ids of the attempts that were new. No id may be there twice."""
+def store(project_id: int, attempts: Sequence[Attempt], bodies: Mapping[str, Body], *, replace: bool) -> list[str]:
+    """The ids of the attempts that were new. No id may be there twice.
+
+    With `replace`, an attempt takes the place of a stored one that has its id and less detail.
+    """
     params = {
         "project": project_id,
         "rows": msgspec.json.encode(attempts).decode(),
@@ -53,7 +57,7 @@ def store(project_id: int, attempts: Sequence[Attempt], bodies: Mapping[str, Bod
         "findings": [body.findings for body in bodies.values()],
         "data": [body.data for body in bodies.values()],
     }
-    statement = _statement(any(attempt.detail for attempt in attempts))
+    statement = _statement(replace and any(attempt.detail for attempt in attempts))
     try:
         [(new,)] = sql.bound(statement, params)
     except OperationalError as error:
@@ -64,19 +68,21 @@ def store(project_id: int, attempts: Sequence[Attempt], bodies: Mapping[str, Bod
     return msgspec.json.decode(new)
 
 
-def load(query: str, params: sql.Params) -> list[Attempt]:
-    """The attempts that a query for whole rows gives, in its order."""
-    [(text,)] = sql.rows(f"SELECT coalesce(json_agg(found), '[]')::text FROM ({query}) found", params)
+def load(query: str, params: sql.Params, fields: Sequence[str] = ("*",)) -> list[Attempt]:
+    """The attempts that a query for whole rows gives, in its order, with only these fields filled in."""
+    chosen = f"SELECT {', '.join(fields)} FROM ({query}) whole"
+    [(text,)] = sql.rows(f"SELECT coalesce(json_agg(found), '[]')::text FROM ({chosen}) found", params)
     return _DECODER.decode(text)
 
 
 def update(project_id: int, attempts: Sequence[Attempt], fields: Sequence[str], flag_mask: int) -> None:
     """Writes these fields, and the flags within the mask. The rest may have been changed by someone else."""
-    if attempts:
+    names = "id", "flags", *fields
+    if rows := [dict(zip(names, values, strict=True)) for values in map(attrgetter(*names), attempts)]:
         sql.run(
             f"""UPDATE attempt SET {", ".join(f"{name} = given.{name}" for name in fields)},
                     flags = (attempt.flags & {~flag_mask}) | (given.flags & {flag_mask})
                 FROM json_populate_recordset(NULL::attempt, %(rows)s) given
                 WHERE {sql.has_id("given.id")}""",
-            {"project": project_id, "rows": msgspec.json.encode(attempts).decode()},
+            {"project": project_id, "rows": msgspec.json.encode(rows).decode()},
         )

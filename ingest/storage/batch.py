@@ -40,13 +40,13 @@ class Batch:
             else:
                 self.bodies[attempt.id] = bodies.pack(item, self.profile.masker)
 
-    def commit(self) -> int:
-        """The number of attempts that were new."""
+    def commit(self, *, replace: bool) -> set[str]:
+        """The ids that were new."""
         if not self.attempts:
-            return 0
+            return set()
         project_id, rows = self.profile.project_id, list(self.attempts.values())
         names.register_series(project_id, self.series, rows)
         names.register_groups(project_id, self.groups, rows)
         names.register_toolsets(self.profile, self.new_toolsets, rows)
         self.bodies |= {name: bodies.pack(item, self.profile.masker) for name, item in self.unpacked.items()}
-        return sharing.store(project_id, self.attempts, self.bodies)
+        return sharing.store(project_id, self.attempts, self.bodies, replace=replace)

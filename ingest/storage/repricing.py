@@ -19,13 +19,13 @@ def reprice(project: Project) -> None:
     }
     prices = project.profile.prices
     priced = [id for id, key in keys.items() if pricing.own_price_for(prices, key.version, key.model)]
-    after = datetime.min.replace(tzinfo=UTC), ""
+    after = datetime.fromtimestamp(0, UTC), ""
     while batch := attempts.load(
-        f"""SELECT * FROM attempt WHERE {sql.IN_PROJECT} AND at >= %(at)s AND (at, id) > (%(at)s, %(id)s)
-                AND input_tokens IS NOT NULL AND flags & {_PRICE_FLAGS} <> 0
+        f"""SELECT * FROM attempt WHERE {sql.IN_PROJECT} AND {sql.at_is(">=", "%(at)s")}
+                AND (at, id) > (%(at)s, %(id)s) AND input_tokens IS NOT NULL AND flags & {_PRICE_FLAGS} <> 0
                 AND (flags & {flags.OWN_PRICE} <> 0 OR series_id = ANY(%(priced)s::int8[]))
                 AND series_id = ANY(%(known)s::int8[])
-            ORDER BY at, id LIMIT {_BATCH}""",
+            ORDER BY {sql.by_time()}, id LIMIT {_BATCH}""",
         {"project": project.pk, "at": after[0], "id": after[1], "priced": priced, "known": list(keys)},
     ):
         changed = [attempt for attempt in batch if _price_again(attempt, keys[attempt.series_id], project)]

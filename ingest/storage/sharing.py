@@ -28,28 +28,28 @@ class _Line:
     writing: threading.Lock = field(default_factory=threading.Lock)
 
 
-_lines: dict[int, _Line] = {}
+_lines: dict[tuple[int, bool], _Line] = {}
 
 
-def store(project_id: int, rows: Mapping[str, Attempt], bodies: Mapping[str, Body]) -> int:
-    """The number of these attempts that were new, once they are committed."""
-    line = _lines.get(project_id) or _lines.setdefault(project_id, _Line())
+def store(project_id: int, rows: Mapping[str, Attempt], bodies: Mapping[str, Body], *, replace: bool) -> set[str]:
+    """As `attempts.store`."""
+    line = _lines.get((project_id, replace)) or _lines.setdefault((project_id, replace), _Line())
     with line.joining:
         commit = line.next
         if shares := len(rows) <= _SMALL and commit.rows.keys().isdisjoint(rows):
             commit.rows |= rows
             commit.bodies |= bodies
     if not shares:
-        return len(attempts.store(project_id, list(rows.values()), bodies))
+        return set(attempts.store(project_id, list(rows.values()), bodies, replace=replace))
     with line.writing:
         if commit.result is None:
             with line.joining:
                 if line.next is commit:
                     line.next = _Commit()
             try:
-                commit.result = attempts.store(project_id, list(commit.rows.values()), commit.bodies)
+                commit.result = attempts.store(project_id, list(commit.rows.values()), commit.bodies, replace=replace)
             except Exception as error:
                 commit.result = error
     if isinstance(commit.result, Exception):
         raise commit.result
-    return len(rows.keys() & commit.result)
+    return rows.keys() & commit.result

@@ -13,13 +13,28 @@ Params = Mapping[str, Any] | None
 IN_PROJECT = "project_id = (SELECT %(project)s::int8)"
 # For a query that must use some other index than those that begin with the project.
 IN_PROJECT_UNINDEXED = "project_id + 0 = %(project)s"
+TRACE_ID = "coalesce(trace_text, replace(trace_hex::text, '-', ''))"
+
+
+def _rounded(time: str) -> str:
+    return f"date_bin('0.1 s', {time}, timestamptz 'epoch')"
+
+
+def at_is(operator: str, time: str) -> str:
+    """Compares an attempt's time, in the words of the indexes of time, which hold it rounded."""
+    return f"{_rounded('at')} {operator[0]}= {_rounded(f'({time})::timestamptz')} AND at {operator} {time}"
+
+
+def by_time(order: str = "ASC") -> str:
+    """For ORDER BY, in the same words."""
+    return f"{_rounded('at')} {order}, at {order}"
 
 
 def has_id(value: str) -> str:
     """A test for the project's attempt with this id, in the words of the index, which holds only hashes of ids."""
     # Naming all of the index's columns tells the planner that one row matches, even before it has statistics.
     return f"""hashtextextended(attempt.id, 1) = hashtextextended({value}, 1)
-        AND hashtext(attempt.id) = hashtext({value}) AND attempt.project_id::int4 = %(project)s
+        AND hashtext(attempt.id) = hashtext({value}) AND attempt.{IN_PROJECT}
         AND attempt.id = {value}"""
 
 

@@ -27,16 +27,17 @@ class Call(msgspec.Struct, gc=False):
     record: Record
     response_id: str
     awaits_events: bool
-    undecoded: Undecoded | None
+    bodies: tuple[Undecoded, str] | None
 
     def whole_record(self) -> Record:
-        if not self.undecoded:
+        if not self.bodies:
             return self.record
+        fields, reply = self.bodies
         try:
-            request = request_from(self.undecoded)
+            request = request_from(fields)
         except WRONG_SHAPE:
-            request = decoded(msgspec.json.encode(self.undecoded).decode())
-        return msgspec.structs.replace(self.record, request=request)
+            request = decoded(msgspec.json.encode(fields).decode())
+        return msgspec.structs.replace(self.record, request=request, response=decoded(reply))
 
 
 def read(span: Span) -> Call | Unreadable | None:
@@ -101,9 +102,10 @@ def _call(span: Span, found: Description) -> Call:
     else:
         fields["error"] = error
     fields["detail"] = _detail(span, found, withheld)
-    return Call(
-        span, native.to_record(fields), str(found.response.get("id") or ""), found.awaits_events, found.undecoded
-    )
+    if not found.awaits_events:
+        # The next span is then decoded into memory that is still in the CPU's cache.
+        span = msgspec.structs.replace(span, attributes=None)
+    return Call(span, native.to_record(fields), str(found.response.get("id") or ""), found.awaits_events, found.bodies)
 
 
 def _detail(span: Span, found: Description, withheld: str | None) -> int:

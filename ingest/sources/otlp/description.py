@@ -26,8 +26,9 @@ class Description(msgspec.Struct, gc=False):
     withheld: str | None = None
     # The content may come in log events.
     awaits_events: bool = False
-    # Instead of `request`, and decoded only when judged, so that a batch's requests never fill the CPU's cache.
-    undecoded: Undecoded | None = None
+    # The request and the reply, which `response` then only outlines. Each is decoded when it is judged, so that an
+    # export's bodies never fill the CPU's cache.
+    bodies: tuple[Undecoded, str] | None = None
 
 
 def decoded(value: Any) -> Any:

@@ -1,6 +1,6 @@
 """OpenInference spans. Many hold the provider's raw bodies, which outlast the SDK's limit on attributes."""
 
-from typing import Any
+from typing import Any, TypedDict
 
 import msgspec
 
@@ -12,27 +12,45 @@ from ingest.sources.otlp import description
 from ingest.sources.otlp.description import Description, decoded, first, indexed
 from ingest.sources.otlp.telemetry import Span
 
+_CHUNK = "chat.completion.chunk"
 _REDACTED = "__REDACTED__"
 _HIDDEN = (
     "The span holds no reply content. Unset OPENINFERENCE_HIDE_OUTPUTS and the other OPENINFERENCE_HIDE_ settings."
 )
 _UNFINISHED = "The span ended before the streamed reply did."
 _INPUTS, _OUTPUTS, _TOOLS, _CHOICES = "llm.input_messages.", "llm.output_messages.", "llm.tools.", "llm.choices."
-_FIELDS, _MODEL = msgspec.json.Decoder(Undecoded), msgspec.json.Decoder(str)
+
+
+class _ReplyOutline(TypedDict, total=False):
+    id: Any
+    object: Any
+    type: Any
+    stop_reason: Any
+    choices: msgspec.Raw
+    content: msgspec.Raw
+
+
+_FIELDS, _MODEL, _OUTLINE = (msgspec.json.Decoder(kind) for kind in (Undecoded, str, _ReplyOutline))
+
+
+def _undecoded(provider: Any, asked: Any, replied: Any) -> Description | None:
+    """The usual span, which holds a provider's whole request and reply."""
+    try:
+        request, reply = _FIELDS.decode(asked), _OUTLINE.decode(replied)
+        if _history_field(reply) in request and reply.get("object") != _CHUNK and not _unfinished(reply):
+            return Description(provider, _MODEL.decode(request["model"]), None, reply, True, bodies=(request, replied))
+    except WRONG_SHAPE:
+        pass
+    return None
 
 
 def describe(span: Span) -> Description:
     get = span.attributes.get
-    provider = get("llm.provider") or get("llm.system")
-    text, response = get("input.value"), decoded(get("output.value"))
+    provider, asked, replied = get("llm.provider") or get("llm.system"), get("input.value"), get("output.value")
+    if usual := _undecoded(provider, asked, replied):
+        return usual
+    request, response = decoded(asked), decoded(replied)
     history = _history_field(response)
-    if history and not _unfinished(response):
-        try:
-            if history in (fields := _FIELDS.decode(text)):
-                return Description(provider, _MODEL.decode(fields["model"]), None, response, True, undecoded=fields)
-        except WRONG_SHAPE:
-            pass
-    request = decoded(text)
     if history and isinstance(request, dict) and "model" in request and history in request:
         return Description(provider, request["model"], request, response, raw=True, withheld=_unfinished(response))
     if span.failure and isinstance(request, dict) and "model" in request and not history:
@@ -58,7 +76,7 @@ def _history_field(response: Any) -> str | None:
 
 def _unfinished(response: Json) -> str | None:
     """The span of a stream that the app stopped reading holds whatever had arrived."""
-    if response.get("object") == "chat.completion.chunk":
+    if response.get("object") == _CHUNK:
         return None if any(choice.get("finish_reason") for choice in response["choices"]) else _UNFINISHED
     return _UNFINISHED if response.get("type") == "message" and not response.get("stop_reason") else None
 

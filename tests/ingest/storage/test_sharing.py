@@ -35,7 +35,7 @@ def line_up(pool, project, *requests):
     first = pool.submit(send, project, "first")
     wait_for(lambda: sql.rows(WAITING))
     rest = [pool.submit(send, project, *ids) for ids in requests]
-    wait_for(lambda: sharing._lines[project.pk].next.rows.keys() == {name for ids in requests for name in ids})
+    wait_for(lambda: sharing._lines[project.pk, True].next.rows.keys() == {name for ids in requests for name in ids})
     return first, rest
 
 
