@@ -68,6 +68,8 @@ def test_a_secret_is_hidden_wherever_it_stands(secret, surrounding, encode):
         ("İ" * 20 + " Account-Key=abc12345 and password: xyz98765", "abc12345"),
         ("İ" * 20 + " Account-Key=abc12345 and password: xyz98765", "xyz98765"),
         ("SOCIAL SECURITY 123456789", "123456789"),
+        ("on 2024-05-15 415-555-0132", "0132"),
+        ("call +2024-05-1599", "1599"),
         ("idCard: 123456789", "123456789"),
         ("https://hooks.slack.com/" + "services/T0/B0/A1b2C3d4E5f6G7h8I9j0", "A1b2"),
         ('{"social_security_number":"123456789"}', "123456789"),

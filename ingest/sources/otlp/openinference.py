@@ -30,7 +30,8 @@ class _ReplyOutline(TypedDict, total=False):
     content: msgspec.Raw
 
 
-_FIELDS, _MODEL, _OUTLINE = (msgspec.json.Decoder(kind) for kind in (Undecoded, str, _ReplyOutline))
+_FIELDS, _MODEL = msgspec.json.Decoder(Undecoded), msgspec.json.Decoder(str)
+_OUTLINE: msgspec.json.Decoder[Any] = msgspec.json.Decoder(_ReplyOutline)
 
 
 def _undecoded(provider: Any, asked: Any, replied: Any) -> Description | None:

@@ -41,13 +41,13 @@ def fill(api):
 def test_deleting_a_sessions_bodies_leaves_its_figures_and_all_other_bodies(api, admin, client, session):
     other = Api(client, Project.named("Other"))
     records = [
-        chat("theirs", '{"total": "private words"}', session_id=session, prompt="private words", trace_id="t-1"),
+        chat("theirs", '{"total": "private words"}', session_id=session, prompt="private words", trace_id="1f" * 16),
         chat("also-theirs", BROKEN, session_id=session),
         chat("another", BROKEN, session_id="s-2", trace_id="t-2"),
     ]
     api.send(records)
     other.send(records)
-    stage(api.project, "t-1-span")
+    stage(api.project, "1f" * 16 + "-span")
     stage(api.project, "t-2-span")
     before = api.total()
 

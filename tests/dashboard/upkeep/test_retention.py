@@ -122,9 +122,9 @@ def test_staged_telemetry_goes_within_the_hour(project, now):
 
 
 def test_the_room_that_a_burst_took_in_the_queue_is_given_back(api, now):
-    api.send([chat(f"a{n}") for n in range(6_000)])
+    api.send([chat(f"a{n}") for n in range(9_000)])
     job.run(now)
-    assert api.total()["attempts"] == 6_000
+    assert api.total()["attempts"] == 9_000
     assert sql.rows("SELECT pg_relation_size('change') > 2^20") == [(True,)]
 
     job.run(now)

@@ -1,6 +1,7 @@
 import gzip
 import json
 import time
+import uuid
 from unittest import mock
 
 import pytest
@@ -269,6 +270,35 @@ def test_ids_that_differ_only_slightly_stay_apart_and_each_project_has_its_own(a
         "malformed_json",
         "missing_required",
     ]
+
+
+def test_any_trace_id_reads_back_as_sent_and_finds_only_its_own_attempt(api):
+    digits = "4bf92f3577b34da6a3ce929d0e0e4736"
+    traces = [digits, digits.upper(), str(uuid.UUID(digits)), f"{digits}\n", digits[:31], "0" * 32]
+    api.send([chat(f"a{n}", trace_id=trace) for n, trace in enumerate(traces)])
+    for n, trace in enumerate(traces):
+        found = api.read("attempts", trace_id=trace)["items"]
+        assert [(one["id"], one["trace_id"]) for one in found] == [(f"a{n}", trace)]
+
+
+def test_attempts_a_moment_apart_keep_their_order_and_their_side_of_a_periods_ends(api):
+    times = [f"2026-01-05T09:00:00.{ms:03}Z" for ms in range(70, 240, 10)]
+    api.send([chat(f"a{99 - n}", timestamp=at) for n, at in enumerate(times)])
+    period, found, cursor = {"from": times[1], "to": times[-2]}, [], {}
+    while cursor is not None:
+        page = api.read("attempts", limit=3, **period | cursor)
+        found += [one["id"] for one in page["items"]]
+        cursor = page["next"] and {"cursor": page["next"]}
+
+    assert found == [f"a{99 - n}" for n in reversed(range(1, len(times) - 2))]
+    assert api.total(**period)["attempts"] == len(found)
+
+
+def test_a_conversation_too_long_to_count_is_stored(api):
+    record = chat("long")
+    record["request"]["messages"] *= 40_000
+    api.send([record])
+    assert api.read("attempts/long")["turns"] == 32_767
 
 
 def test_keys_reach_only_their_scopes_and_their_project(api, client):
