@@ -190,7 +190,7 @@ def _add_facts(attempt: Attempt, record: Record, exchange: Exchange, profile: Pr
     if attempt.flags & flags.CALLED:
         names = {call.name for choice in exchange.choices for call in choice.calls}
         attempt.called_ids = [tool_id(profile.project_id, name) for name in names]
-    if record.session_id is not None and (session := stored_id(record.session_id)):
+    if session := stored_id(record.session_id):
         attempt.session_id = profile.masker.identifier(session)
     if type(record.trace_id) is str and _HEX_TRACE.fullmatch(record.trace_id):
         attempt.trace_hex = record.trace_id
@@ -212,12 +212,11 @@ def tag(masker: Masker, name: str, value: str) -> tuple[str, str]:
 
 def _add_links(attempt: Attempt, record: Record, exchange: Exchange) -> None:
     attempt.number = record.attempt
-    if record.chain_id is not None and (chain_id := stored_id(record.chain_id)):
-        attempt.chain_id = chain_id
+    attempt.chain_id = stored_id(record.chain_id)
+    if attempt.chain_id:
         return
-    if record.call_id is not None:
-        attempt.call_id = stored_id(record.call_id)
-    if record.origin is not None and (origin := stored_id(record.origin)):
+    attempt.call_id = stored_id(record.call_id)
+    if origin := stored_id(record.origin):
         attempt.origin_key = name_id(0, origin)
     keys = link_keys(exchange)
     attempt.prompt_key, attempt.feedback_key, attempt.nudge_key = keys.prompt, keys.feedback, keys.nudge
