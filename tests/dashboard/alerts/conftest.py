@@ -23,7 +23,7 @@ def listener(loopback_allowed):
 
 @pytest.fixture
 def wait_for_next_steps(monkeypatch):
-    """Most timelines have no next steps, and are about what follows the wait for one. test_tools.py keeps the wait."""
+    """Most timelines have no next steps, and are about what follows the wait for one. Those of tools keep it."""
     monkeypatch.setattr(Clock, "answered", lambda clock: clock)
 
 

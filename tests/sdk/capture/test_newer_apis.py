@@ -18,8 +18,8 @@ from ingest.core.formats.reader import read
 from ingest.core.record import Record
 from tests.ingest.core.formats.wire import verdict_of
 from tests.sdk.clients import PROMPT, RESPONSES, SCHEMA, gemini, gpt, post
+from tests.sdk.hooks.test_transports import every_transport
 from tests.sdk.loopback import GOOD, WRONG, Raw
-from tests.sdk.test_transports import every_transport
 from tests.sdk.wire import TOOL
 
 FUNCTION = {"type": "function", "name": TOOL, "parameters": SCHEMA}

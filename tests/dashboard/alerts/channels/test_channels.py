@@ -21,8 +21,8 @@ from dashboard.alerts.channels import encryption, network, sending
 from dashboard.alerts.channels.base import Message
 from dashboard.alerts.channels.receivers import RECEIVERS, dingtalk, feishu, webhook
 from dashboard.alerts.models import Channel
+from tests.dashboard.alerts.channels.receivers import ROUTING_KEY, SECRET, SERVICES
 from tests.dashboard.alerts.listener import Listener
-from tests.dashboard.alerts.receivers import ROUTING_KEY, SECRET, SERVICES
 from tests.server import free_port
 
 TOKEN = "T0KEN-of-the-hook"
