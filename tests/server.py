@@ -160,10 +160,10 @@ class Server:
         return psutil.Process(self.process.pid).children(recursive=True)
 
     def part(self, name):
-        """The process of `web`, `worker`, `beat` or `postgres`."""
+        """The process of `web`, `worker`, `beat` or `postgres`. In 0.1.0 the command line names it."""
         for child in psutil.Process(self.process.pid).children():
             with suppress(psutil.Error):
-                if name == child.name() or name in child.cmdline():
+                if child.name() in (name, f"tv-{name}") or name in child.cmdline():
                     return child
         return None
 

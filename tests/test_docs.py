@@ -14,8 +14,6 @@ ROOT = Path(__file__).parents[1]
 DOCS = sorted(ROOT.glob("docs/*.md"))
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *DOCS]
 MANUAL = "\n".join(page.read_text() for page in DOCS)
-# The supervisor sets this for its children.
-INTERNAL = {"TOOLVITALS_SUPERVISED"}
 
 
 @cache
@@ -65,7 +63,7 @@ def test_every_setting_is_documented():
     files = [file for folder in ("dashboard", "ingest", "sdk/toolvitals") for file in (ROOT / folder).rglob("*.py")]
     names = {name for file in files for name in re.findall(r"\bTOOLVITALS_[A-Z_]*[A-Z]\b", file.read_text())}
     sign_on = re.findall(r'_value\("(\w+)"\)', (ROOT / "dashboard/config/sign_on.py").read_text())
-    assert missing(names - INTERNAL | {f"TOOLVITALS_OIDC_{name}" for name in sign_on}) == []
+    assert missing(names | {f"TOOLVITALS_OIDC_{name}" for name in sign_on}) == []
 
 
 def test_every_command_and_option_is_documented():

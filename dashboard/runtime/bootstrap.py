@@ -1,4 +1,4 @@
-"""Puts the database's address and the secret key in the environment. It saves memory by not loading Django."""
+"""Puts the database's address and the secret key in the environment. Django reads them from there."""
 
 import fcntl
 import os

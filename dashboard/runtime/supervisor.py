@@ -1,61 +1,83 @@
 """Keeps the child processes of `toolvitals serve` running, and stops them together."""
 
 import logging
+import multiprocessing
 import os
 import signal
-import subprocess
 import sys
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import django
 
 from dashboard.config.environment import SetupError
 from dashboard.runtime.postgres import EmbeddedPostgres
 
 logger = logging.getLogger(__name__)
 
-_SUPERVISED = "TOOLVITALS_SUPERVISED"
+# A forked process starts at once, and shares the memory of all that its parent has imported.
+# The system libraries of macOS do not survive a fork.
+START_METHOD = "spawn" if sys.platform == "darwin" else "fork"
 _SECONDS_BETWEEN_STARTS = 2
 
 
-def command(*words: str) -> list[str]:
-    # -P keeps a dashboard.py in the user's folder from shadowing our package.
-    return [sys.executable, "-P", "-m", "dashboard.cli", *words]
-
-
 class Child:
-    """A `toolvitals` command, in a process group of its own."""
+    """A function, run in a process group of its own. Close the database connection before starting one."""
 
-    def __init__(self, *words: str, once: bool = False, seconds_to_stop: float = 8) -> None:
-        self.words, self.once, self.seconds_to_stop = words, once, seconds_to_stop
+    def __init__(self, name: str, work: Callable[[], object], once: bool = False, seconds_to_stop: float = 8) -> None:
+        self.name, self.work, self.once, self.seconds_to_stop = name, work, once, seconds_to_stop
         self.start()
 
     def start(self) -> None:
-        environment = os.environ | {_SUPERVISED: "1"}
-        self.process = subprocess.Popen(
-            command(*self.words), env=environment, stdin=subprocess.PIPE, start_new_session=True
-        )
+        context: Any = multiprocessing.get_context(START_METHOD)
+        self.process = context.Process(target=_run_child, args=(self.name, self.work))
+        self.process.start()
         self.started = time.monotonic()
 
     def restart_if_ended(self) -> None:
-        if self.process.poll() is None or self.once or time.monotonic() - self.started < _SECONDS_BETWEEN_STARTS:
+        if self.process.is_alive() or self.once or time.monotonic() - self.started < _SECONDS_BETWEEN_STARTS:
             return
-        logger.warning("%s ended with status %s; starting it again", self.words[0], self.process.returncode)
+        logger.warning("%s ended with status %s; starting it again", self.name, self.process.exitcode)
         self.kill()
         self.start()
 
     def kill(self) -> None:
+        self.process.kill()
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(self.process.pid, signal.SIGKILL)
-        self.process.communicate()
+        self.process.join()
 
 
-def stop_signal() -> threading.Event:
-    stopping = threading.Event()
+def _run_child(name: str, work: Callable[[], object]) -> None:
+    os.setsid()
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, lambda *_: stopping.set())
-    return stopping
+        signal.signal(number, signal.SIG_DFL)
+    # Forks have their parent's command line, so this name is what tells them apart in `top`.
+    with suppress(OSError):
+        Path("/proc/self/comm").write_text(f"tv-{name}")
+    threading.Thread(target=_die_with_supervisor, daemon=True).start()
+    django.setup()
+    try:
+        work()
+    except SetupError as error:
+        sys.exit(f"toolvitals: {error}")
+
+
+def _die_with_supervisor() -> None:
+    """Even if the supervisor is killed. An orphan would hold the port."""
+    supervisor = multiprocessing.parent_process()
+    assert supervisor
+    supervisor.join()
+    os.killpg(0, signal.SIGKILL)
+
+
+def set_on_signals(event: threading.Event, *numbers: signal.Signals) -> None:
+    for number in numbers:
+        signal.signal(number, lambda *_: event.set())
 
 
 def supervise(children: Sequence[Child], postgres: EmbeddedPostgres | None, stopping: threading.Event) -> None:
@@ -75,22 +97,5 @@ def supervise(children: Sequence[Child], postgres: EmbeddedPostgres | None, stop
             child.process.terminate()
         asked = time.monotonic()
         for child in sorted(children, key=lambda child: child.seconds_to_stop):
-            with suppress(subprocess.TimeoutExpired):
-                child.process.wait(max(0, asked + child.seconds_to_stop - time.monotonic()))
+            child.process.join(max(0, asked + child.seconds_to_stop - time.monotonic()))
             child.kill()
-
-
-def is_supervised() -> bool:
-    """A supervisor has prepared the database, so a child that needs no models can save memory by not loading them."""
-    return _SUPERVISED in os.environ
-
-
-def die_with_supervisor() -> None:
-    """Exits when standard input closes, as it does even if the supervisor is killed. An orphan would hold the port."""
-
-    def watch() -> None:
-        os.read(0, 1)
-        os.killpg(0, signal.SIGKILL)
-
-    if is_supervised():
-        threading.Thread(target=watch, daemon=True).start()

@@ -1,14 +1,16 @@
 import os
+import signal
 import socket
-import subprocess
 import threading
 from argparse import ArgumentParser, Namespace
 from contextlib import suppress
+from functools import partial
 
-from dashboard.cli.commands import web
+from dashboard.cli.commands import beat, demo, web, worker
 from dashboard.config import environment
+from dashboard.runtime import database
 from dashboard.runtime.bootstrap import locate_database
-from dashboard.runtime.supervisor import Child, command, stop_signal, supervise
+from dashboard.runtime.supervisor import Child, set_on_signals, supervise
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -17,19 +19,26 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    stopping = stop_signal()
+    stopping = threading.Event()
+    set_on_signals(stopping, signal.SIGTERM, signal.SIGHUP)
     host = web.claim_address(args.host, args.port)
     with locate_database(exclusive=True, long_running=True) as postgres:
-        # In a process of its own, so that this one does not hold Django in memory for as long as it runs.
-        prepared = subprocess.run(command("migrate", "--greet"), stdout=subprocess.PIPE, text=True)
-        if prepared.returncode:
-            return prepared.returncode
-        greeting = prepared.stdout.removesuffix("\n")
-        children = [Child("web", "--host", host, "--port", str(args.port), "--workers", str(args.workers))]
-        # Celery takes seconds to wind down, and a job that is cut short is simply run again.
-        children += [Child("worker", seconds_to_stop=1), Child("beat")]
+        with database.for_service():
+            from dashboard.accounts import first_run
+
+            greeting = first_run.greeting()
+        # Only now, so that Ctrl-C interrupts a long migration.
+        set_on_signals(stopping, signal.SIGINT)
+        web.load()
+        worker.load()
+        children = [
+            Child("web", partial(web.listen, host, args.port, args.workers)),
+            # Celery takes seconds to wind down, and a job that is cut short is simply run again.
+            Child("worker", worker.work, seconds_to_stop=1),
+            Child("beat", beat.schedule),
+        ]
         if args.demo:
-            children.append(Child("demo", once=True))
+            children.append(Child("demo", partial(demo.run, args), once=True))
         if postgres:
             greeting += f"\nData is kept in {environment.data_dir()}. Press Ctrl-C to stop."
         threading.Thread(target=_greet_when_up, args=(host, args.port, greeting, stopping), daemon=True).start()

@@ -1,17 +1,24 @@
+import ctypes
 import errno
+import gc
 import os
+import platform
 import resource
 import socket
 from argparse import ArgumentParser, Namespace
+from importlib import import_module
 
+from django.conf import settings
 from django.utils.module_loading import import_string
 from granian import Granian
 from granian.constants import Interfaces
 from granian.log import LogLevels
+from granian.server.mp import WorkerProcess
 
 from dashboard.config import environment
 from dashboard.config.environment import SetupError
-from dashboard.runtime.supervisor import is_supervised
+from dashboard.runtime import database
+from dashboard.runtime.supervisor import START_METHOD
 from ingest.overload import limits
 
 # We import it ourselves: granian would look in the current folder first, where a dashboard.py may lie.
@@ -48,23 +55,28 @@ def claim_address(host: str, port: int) -> str:
 
 def run(args: Namespace) -> int:
     host = claim_address(args.host, args.port)
-    if is_supervised():
-        return _listen(host, args.port, args.workers)
-    from dashboard.runtime import database
-
     with database.for_service():
         from dashboard.accounts.first_run import greeting
 
         print(greeting(), flush=True)
         database.connection.close()
-        return _listen(host, args.port, args.workers)
+        load()
+        listen(host, args.port, args.workers)
+    return os.EX_OK
 
 
-def _listen(host: str, port: int, workers: int) -> int:
-    # For the processes that granian starts.
-    for name, value in limits.MALLOC_SETTINGS.items():
-        os.environ.setdefault(name, str(value))
-    os.environ["PYTHONSAFEPATH"] = "1"
+def load() -> None:
+    """Imports the views once, for the processes that are forked later."""
+    import_module(settings.ROOT_URLCONF)
+    gc.freeze()
+
+
+def listen(host: str, port: int, workers: int) -> None:
+    if platform.libc_ver()[0] == "glibc":
+        for parameter, value in limits.MALLOC_SETTINGS.items():
+            ctypes.CDLL(None).mallopt(parameter, value)
+    # granian has no option for this.
+    WorkerProcess._spawn_method = START_METHOD
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, _OPEN_FILES)), hard))
     Granian(
@@ -80,4 +92,3 @@ def _listen(host: str, port: int, workers: int) -> int:
         respawn_failed_workers=True,
         workers_kill_timeout=5,
     ).serve(target_loader=import_string)
-    return os.EX_OK

@@ -7,6 +7,7 @@ from celery.exceptions import SecurityWarning
 from django.db import connection
 from django.utils.module_loading import import_string
 
+from dashboard.jobs import JOBS
 from dashboard.runtime import database
 
 
@@ -15,21 +16,27 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
+    with database.for_service():
+        connection.close()
+        load()
+        work()
+    return os.EX_OK
+
+
+def load() -> None:
+    """Imports the jobs once, for the processes that are forked later."""
+    for job in JOBS.values():
+        import_string(job.function)
+    gc.freeze()
+
+
+def work() -> None:
     # Django's checks would load every page.
     os.environ["CELERY_SKIP_CHECKS"] = "1"
-    with database.for_service():
-        from dashboard.config.celery import app
-        from dashboard.jobs import JOBS
+    from dashboard.config.celery import app
 
-        for job in JOBS.values():
-            import_string(job.function)
-        connection.close()
-        gc.freeze()
-        # Linking makes tens of thousands of containers and no cycles.
-        gc.set_threshold(10_000)
-        # Its warning about root concerns pickled messages, and we accept only JSON.
-        warnings.simplefilter("ignore", SecurityWarning)
-        # A job never runs twice at once, so while delivery and upkeep are both slow, a third process does the rest.
-        options = ["--concurrency=3", "--without-gossip", "--without-mingle"]
-        app.worker_main(["--quiet", "worker", "--pool=prefork", "--without-heartbeat", *options])
-    return os.EX_OK
+    # Its warning about root concerns pickled messages, and we accept only JSON.
+    warnings.simplefilter("ignore", SecurityWarning)
+    # A job never runs twice at once, so while delivery and upkeep are both slow, a third process does the rest.
+    options = ["--concurrency=3", "--without-gossip", "--without-mingle"]
+    app.worker_main(["--quiet", "worker", "--pool=prefork", "--without-heartbeat", *options])

@@ -18,6 +18,16 @@ def own():
         yield server
 
 
+def test_the_parts_are_forks_of_the_supervisor_and_a_killed_web_process_is_replaced(own):
+    """Also pins granian's private `_spawn_method`."""
+    [process] = own.part("web").children()
+    kill([process])
+    wait_for(own.is_healthy)
+
+    [replacement] = own.part("web").children()
+    assert replacement.cmdline() == psutil.Process(own.process.pid).cmdline()
+
+
 @pytest.mark.parametrize("name", ["web", "worker", "beat", "postgres"])
 def test_a_part_killed_under_load_is_started_again_and_the_figures_stay_exact(own, name):
     shop = own.project(name)
