@@ -92,7 +92,7 @@ class Checked(Schema):
     response={200: batches.Receipt, PROBLEMS: Problem},
     openapi_extra=_request_body({"anyOf": [_RECORD_SCHEMA, {"type": "array", "items": _RECORD_SCHEMA}]}),
 )
-def send_attempts(request: KeyedRequest) -> pipeline.Receipt:
+def send_attempts(request: KeyedRequest) -> batches.Receipt:
     """Takes one record, an array or JSON Lines, gzipped or not.
 
     200 means committed. Sending a record again is safe, and a bad record fails alone.

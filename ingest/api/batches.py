@@ -6,7 +6,7 @@ from contextlib import closing
 from typing import Any
 
 import msgspec
-from ninja import Schema
+from pydantic import BaseModel
 
 from ingest import pipeline
 from ingest.api.auth import KeyedRequest
@@ -22,12 +22,12 @@ from ingest.sources import memory, splitting
 Decode = Callable[[msgspec.Raw], Record | ExecutionRecord | None]
 
 
-class Rejected(Schema):
+class Rejected(BaseModel):
     index: int
     reason: str
 
 
-class Receipt(Schema):
+class Receipt(BaseModel):
     accepted: int
     duplicates: int
     rejected: list[Rejected]
@@ -39,9 +39,9 @@ def clock_of(request: KeyedRequest) -> SenderClock:
     return SenderClock(sender, request.headers, time.time())
 
 
-def take(request: KeyedRequest, decode: Decode, ingest: Callable[..., pipeline.Receipt]) -> pipeline.Receipt:
-    caller, source, whole = request.auth, SOURCES[request.path_info], pipeline.Receipt(0, 0, [])
-    clock = clock_of(request)
+def take(request: KeyedRequest, decode: Decode, ingest: Callable[..., pipeline.Receipt]) -> Receipt:
+    caller, source, clock = request.auth, SOURCES[request.path_info], clock_of(request)
+    accepted, duplicates, rejected = 0, 0, list[Rejected]()
     with uploads.receiving(request, caller.project.pk) as body:
         texts = splitting.records(body)
         with closing(uploads.each_part(texts, caller.project.pk)) as parts:
@@ -49,12 +49,11 @@ def take(request: KeyedRequest, decode: Decode, ingest: Callable[..., pipeline.R
                 indexes: list[int] = []
                 records = _decoded(texts, part, decode, indexes)
                 receipt = ingest(caller.project, records, source, key_name=caller.key_name, clock=clock)
-                whole.accepted += receipt.accepted
-                whole.duplicates += receipt.duplicates
-                whole.rejected += [Rejection(indexes[bad.index], bad.reason) for bad in receipt.rejected]
+                accepted += receipt.accepted
+                duplicates += receipt.duplicates
+                rejected += [Rejected(index=indexes[bad.index], reason=bad.reason) for bad in receipt.rejected]
     clock.report()
-    whole.rejected.sort(key=lambda bad: bad.index)
-    return whole
+    return Receipt(accepted=accepted, duplicates=duplicates, rejected=sorted(rejected, key=lambda bad: bad.index))
 
 
 def _decoded(texts: Sequence[msgspec.Raw], part: memory.SubBatch, decode: Decode, indexes: list[int]) -> Iterator[Any]:

@@ -32,7 +32,7 @@ _CONTENT = {
     response={200: batches.Receipt, PROBLEMS: Problem},
     openapi_extra={"requestBody": {"required": True, "content": {"application/json": _CONTENT}}},
 )
-def send_executions(request: KeyedRequest) -> pipeline.Receipt:
+def send_executions(request: KeyedRequest) -> batches.Receipt:
     """Takes the runs of tools, in the same forms as `/attempts`.
 
     An execution counts once, even if its result is in a later request too.

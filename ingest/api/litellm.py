@@ -14,6 +14,6 @@ _BODY = {"required": True, "content": {"application/json": {"schema": {"type": "
 
 
 @router.post("/litellm", response={200: batches.Receipt, PROBLEMS: Problem}, openapi_extra={"requestBody": _BODY})
-def send_litellm_logs(request: KeyedRequest) -> pipeline.Receipt:
+def send_litellm_logs(request: KeyedRequest) -> batches.Receipt:
     """Takes the callback's entries in any `log_format`. Embeddings and cache hits are passed over."""
     return batches.take(request, lambda text: litellm.to_record(native.load(text)), pipeline.ingest)

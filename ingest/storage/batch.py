@@ -8,7 +8,7 @@ from ingest import flags, lockstep
 from ingest.assess import Assessment, GroupKey, Profile
 from ingest.attempt import Attempt
 from ingest.runs.outcomes import ErrorKey
-from ingest.storage import bodies, dimensions, merging, sampling, toolsets
+from ingest.storage import bodies, dimensions, group_commit, merging, sampling, toolsets
 from ingest.storage.queries import writes
 
 
@@ -76,7 +76,7 @@ class Batch:
         offered = {name: item.attempt.toolset_id for name, item in self.unpacked.items()}
         crowded = toolsets.register(self.profile, self.new_toolsets, rows)
         lockstep.run_all(self._packing(name, toolset_id in crowded) for name, toolset_id in offered.items())
-        new = set(writes.again_after_deadlock(lambda: writes.insert(project_id, rows, self.bodies)))
+        new = group_commit.insert(project_id, self.attempts, self.bodies)
         if unsettled := [row for row in rows if row.id not in new and (row.detail or row.reply_hash)]:
             new.update(writes.again_after_deadlock(lambda: merging.settle(project_id, unsettled, self.bodies, clashes)))
         return new

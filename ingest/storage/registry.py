@@ -1,6 +1,7 @@
 """Stores rows whose ids are hashes of their names, and remembers which are stored."""
 
 import time
+from collections import deque
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
@@ -10,6 +11,8 @@ from ingest.storage import sql
 
 # A failover can lose the newest rows, and upkeep deletes some, so what is remembered is checked again this often.
 TRUSTED_SECONDS = 1.0
+# An id is forgotten once it has gone unused for this many checks.
+_CHECKS_REMEMBERED = 8
 
 
 class Registry:
@@ -19,12 +22,13 @@ class Registry:
         """`whole` is SQL that tests a row. One that fails it is written again when its name is next seen."""
         self.table, self._whole = model._meta.db_table, whole
         self._known: set[int] = set()
-        self._used: set[int] = set()
+        # The ids that were used between each check and the next.
+        self._used = deque([set[int]()], _CHECKS_REMEMBERED)
         self._checked_at = 0.0
 
     def knows(self, id: int) -> bool:
         """Needs no query, so False may only mean that it is time to ask `missing`."""
-        self._used.add(id)
+        self._used[-1].add(id)
         return id in self._known and not self._is_stale()
 
     def _is_stale(self) -> bool:
@@ -35,11 +39,12 @@ class Registry:
         if not ids:
             return []
         if self._is_stale():
-            asked, now = self._used.union(ids), time.monotonic()
+            asked, now = set(ids).union(*self._used), time.monotonic()
             known = self._stored(asked, self._whole)
-            self._known, self._used, self._checked_at = known, set(ids), now
+            self._known, self._checked_at = known, now
+            self._used.append(set(ids))
             return [id for id in ids if id not in known]
-        self._used.update(ids)
+        self._used[-1].update(ids)
         known = self._known
         if unknown := [id for id in ids if id not in known]:
             known |= self._stored(unknown, self._whole)

@@ -7,7 +7,7 @@ from django.db import OperationalError, connection
 
 from ingest import pipeline
 from ingest.sources.native import to_record
-from ingest.storage import sql
+from ingest.storage import group_commit, sql
 from tests.records import BROKEN, chat
 from tests.server import wait_for
 
@@ -37,7 +37,20 @@ def line_up(pool, project, *requests):
     return started
 
 
-def test_requests_that_commit_together_each_hear_of_their_own_records(api, project, blocker):
+def queue_up(pool, project, *requests):
+    """As `line_up`, but one request is being committed and the others have joined the next commit."""
+    [first] = line_up(pool, project, ["first"])
+    started, ids = [pool.submit(send, project, *ids) for ids in requests], {name for ids in requests for name in ids}
+    wait_for(lambda: (group := group_commit._open.get(project.pk)) and group.rows.keys() == ids)
+    return first, *started
+
+
+@pytest.fixture
+def large_requests(monkeypatch):
+    monkeypatch.setattr(group_commit, "_MOST_ROWS", 0)
+
+
+def test_requests_that_commit_together_each_hear_of_their_own_records(api, project, blocker, large_requests):
     with ThreadPoolExecutor(4) as pool, closing(blocker):
         requests = line_up(pool, project, ["a", "b"], ["stored", "c"], ["d"], ["d"])
 
@@ -46,11 +59,35 @@ def test_requests_that_commit_together_each_hear_of_their_own_records(api, proje
     assert api.total()["attempts"] == sql.rows("SELECT count(*) FROM body")[0][0] == 5
 
 
-def test_a_request_whose_commit_fails_is_not_acknowledged(api, project, blocker):
+def test_a_request_whose_commit_fails_is_not_acknowledged(api, project, blocker, large_requests):
     with ThreadPoolExecutor(2) as pool, closing(blocker):
         requests = line_up(pool, project, ["a"], ["b"])
         sql.run(f"SELECT pg_terminate_backend(pid) FROM ({WAITING}) waiting")
         assert {type(one.exception()) for one in requests} == {OperationalError}
 
+    assert api.total()["attempts"] == 1
+    assert send(project, "a", "b") == 2
+
+
+def test_small_requests_share_a_commit_and_each_hears_of_its_own_records(api, project, blocker):
+    with ThreadPoolExecutor(5) as pool, closing(blocker):
+        requests = queue_up(pool, project, ["a", "b"], ["stored", "c"], ["d"])
+        again = pool.submit(send, project, "d")
+        wait_for(lambda: len(sql.rows(WAITING)) == 2)
+
+    accepted = [one.result() for one in (*requests, again)]
+    assert (accepted[:3], sum(accepted[3:])) == ([1, 2, 1], 1)
+    assert sql.rows("SELECT count(DISTINCT xmin::text) FROM attempt WHERE id IN ('a', 'b', 'c')") == [(1,)]
+    assert api.total()["attempts"] == sql.rows("SELECT count(*) FROM body")[0][0] == 6
+
+
+def test_when_a_shared_commit_fails_none_of_its_requests_is_acknowledged(api, project, blocker):
+    with ThreadPoolExecutor(3) as pool, closing(blocker):
+        requests = queue_up(pool, project, ["a"], ["b"])
+        for failing in requests[:2]:
+            wait_for(lambda: sql.rows(f"SELECT pg_terminate_backend(pid) FROM ({WAITING}) waiting"))
+            failing.exception()
+
+    assert {type(one.exception()) for one in requests} == {OperationalError}
     assert api.total()["attempts"] == 1
     assert send(project, "a", "b") == 2

@@ -1,0 +1,58 @@
+"""Small requests that reach a process together share one commit, which costs far more than their rows do."""
+
+import threading
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from ingest.attempt import Attempt
+from ingest.storage.bodies import Body
+from ingest.storage.queries import writes
+
+# Larger requests commit by themselves, side by side.
+_MOST_ROWS = 20
+
+
+@dataclass
+class _Group:
+    rows: dict[str, Attempt] = field(default_factory=dict)
+    bodies: dict[str, Body] = field(default_factory=dict)
+    # Once it has been tried: the ids that were new, or the error.
+    result: set[str] | Exception | None = None
+
+
+# For each project: the group that requests may still join, and a lock that is held while a group is committed.
+_open: dict[int, _Group] = {}
+_committing: dict[int, threading.Lock] = {}
+_joining = threading.Lock()
+
+
+def insert(project_id: int, rows: Mapping[str, Attempt], bodies: Mapping[str, Body]) -> set[str]:
+    """Gives the ids that were new. Requests that come while a group is being committed form the next group."""
+    if len(rows) > _MOST_ROWS or not (group := _join(project_id, rows, bodies)):
+        return _insert(project_id, rows, bodies)
+    with _committing.setdefault(project_id, threading.Lock()):
+        if group.result is None:
+            with _joining:
+                del _open[project_id]
+            try:
+                group.result = _insert(project_id, group.rows, group.bodies)
+            except Exception as error:
+                group.result = error
+    if isinstance(group.result, Exception):
+        raise group.result
+    return group.result.intersection(rows)
+
+
+def _join(project_id: int, rows: Mapping[str, Attempt], bodies: Mapping[str, Body]) -> _Group | None:
+    """None if the group has one of these ids already, since only one request may hear that it was new."""
+    with _joining:
+        group = _open.setdefault(project_id, _Group())
+        if not group.rows.keys().isdisjoint(rows):
+            return None
+        group.rows |= rows
+        group.bodies |= bodies
+        return group
+
+
+def _insert(project_id: int, rows: Mapping[str, Attempt], bodies: Mapping[str, Body]) -> set[str]:
+    return set(writes.again_after_deadlock(lambda: writes.insert(project_id, list(rows.values()), bodies)))
