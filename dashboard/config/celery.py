@@ -25,6 +25,8 @@ app.conf.update(
     worker_enable_remote_control=False,
     worker_hijack_root_logger=False,
     worker_prefetch_multiplier=1,
+    # Celery would connect anew for each job. Reconnecting now and then frees the memory that a burst took in Postgres.
+    CELERY_DB_REUSE_MAX=10,
 )
 if not settings.BROKER_URL:
     app.conf.broker_transport_options |= {

@@ -28,13 +28,15 @@ _ROOM_TO_START = 32 * 2**20
 _SETTINGS = {
     "listen_addresses": "127.0.0.1",
     "unix_socket_directories": "",
-    "shared_buffers": "256MB",
+    "shared_buffers": "128MB",
     "work_mem": "32MB",
     "temp_buffers": "64MB",
     "max_wal_size": "4GB",
     "checkpoint_timeout": "15min",
     # Linking chains updates many rows, and their old space is reused only after a vacuum.
     "autovacuum_naptime": "10s",
+    # The queries are written to need little from the planner, and a full sample of `attempt` takes half a second.
+    "default_statistics_target": "20",
     "random_page_cost": "1.1",
     "max_connections": "150",
     "log_checkpoints": "off",
