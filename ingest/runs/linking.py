@@ -48,8 +48,7 @@ class _Loaded:
 def relink(project_id: int, retained_since: datetime | None) -> None:
     chained = Relinking(project_id)
     loaded = _Loaded(chained, retained_since)
-    links.store_changed(project_id)
-    loaded.add(*links.affected(project_id, limits.NEIGHBOURS_PER_KEY))
+    loaded.add(*links.list_changed(project_id, limits.NEIGHBOURS_PER_KEY))
     assembly = loaded.assembly
     before = [(attempt.flags, attempt.resumes) for attempt in assembly.ordered]
     assembly.mark_failures()

@@ -13,36 +13,55 @@ _OFFER, _SEEK, _REPORT = range(3)
 KEYS_OF_ATTEMPT = "offer_keys || seek_keys || run_key"
 KEYS_OF_REPORT = "ARRAY[call_key, trace_key, run_key]"
 
-_CHANGED = f"""(
+_CHANGED = f"""
     SELECT * FROM (
         SELECT unnest(offer_keys) AS key, at, id, {_OFFER} AS side, sign FROM taken WHERE project_id = %(project)s
-        UNION ALL SELECT unnest(seek_keys || run_key), at, id, {_SEEK}, sign FROM taken WHERE project_id = %(project)s
+        UNION ALL SELECT unnest(seek_keys || run_key), at, id, {_SEEK}, sign FROM taken
+        WHERE project_id = %(project)s AND (seek_keys IS NOT NULL OR run_key IS NOT NULL)
         UNION ALL SELECT unnest({KEYS_OF_REPORT}), at, id, {_REPORT}, sign FROM taken_reports
         WHERE project_id = %(project)s
-    ) keyed WHERE key IS NOT NULL
-) changed"""
+    ) keyed WHERE key IS NOT NULL"""
 _UNDER_KEY = f"SELECT id, side FROM link WHERE {IN_PROJECT} AND key = touched.key"
-# Most keys have a row or two, and one probe reads them all. Of a crowd, only those near in time are read.
-_AFFECTED = f"""
-    WITH touched AS MATERIALIZED (
-        SELECT key, min(at) AS first, max(at) AS last, count(*) AS changes FROM {_CHANGED}
-        GROUP BY key, date_bin('1 minute', at, 'epoch')
-    ), probed AS MATERIALIZED (
-        SELECT * FROM touched, LATERAL (
-            SELECT array_agg(id) AS ids, array_agg(side) AS sides, count(*) > %(most)s AS crowded
-            FROM ({_UNDER_KEY} LIMIT %(most)s + 1) few HAVING max(side) > {_OFFER} OR count(*) > %(most)s
-        ) found
-    ), affected (id, side) AS (
-        SELECT unnest(ids), unnest(sides) FROM probed WHERE NOT crowded
-        UNION ALL SELECT unnest(near.ids), unnest(near.sides) FROM probed touched, LATERAL (
-            SELECT array_agg(id) AS ids, array_agg(side) AS sides FROM (
-                ({_UNDER_KEY} AND at < first ORDER BY at DESC LIMIT %(most)s + 2 * changes)
-                UNION ALL ({_UNDER_KEY} AND at BETWEEN first AND last)
-                UNION ALL ({_UNDER_KEY} AND at > last ORDER BY at LIMIT %(most)s + 2 * changes)
-            ) many HAVING max(side) > {_OFFER}
-        ) near WHERE crowded
-        -- A replaced or repriced attempt changes its run.
-        UNION ALL SELECT id, {_SEEK} FROM taken WHERE project_id = %(project)s AND (sign < 0 OR seek_keys = '{{}}')
+_IDS = f"""coalesce(json_agg(id) FILTER (WHERE side <> {_REPORT}), '[]')::text,
+    coalesce(json_agg(id) FILTER (WHERE side = {_REPORT}), '[]')::text"""
+# Most keys have a row or two, and one probe reads them all. A statement does not see the rows that it adds.
+_ADD = f"""
+    WITH changed AS MATERIALIZED ({_CHANGED}), added AS (
+        INSERT INTO link (project_id, key, at, id, side)
+        SELECT %(project)s, key, at, id, side FROM changed WHERE sign > 0
+    ), listed AS MATERIALIZED (
+        SELECT key, id, side FROM changed UNION ALL SELECT key, id, side
+        FROM (SELECT DISTINCT key FROM changed) touched, LATERAL ({_UNDER_KEY} LIMIT %(most)s + 1) earlier
+    ), sought AS MATERIALIZED (
+        SELECT key, count(*) > %(most)s AS crowded FROM listed
+        GROUP BY key HAVING max(side) > {_OFFER} OR count(*) > %(most)s
+    )
+    SELECT {_IDS}, ARRAY(SELECT key FROM sought WHERE crowded)
+    FROM listed WHERE (key IN (SELECT key FROM sought WHERE NOT crowded)) IS TRUE"""
+# Retention finds a row by its attempt's present time and keys, so those of a replaced attempt must go now.
+_REMOVE = f"""
+    DELETE FROM link WHERE ctid = ANY(ARRAY(
+        SELECT listed.ctid FROM (
+            SELECT key, at, id, side, count(*) FROM ({_CHANGED}) changed WHERE sign < 0 GROUP BY key, at, id, side
+        ) old, LATERAL (
+            SELECT ctid FROM link
+            WHERE {IN_PROJECT} AND (key, at, id, side) = (old.key, old.at, old.id, old.side) LIMIT count
+        ) listed))"""
+_NEAR_IN_TIME = f"""
+    SELECT {_IDS} FROM (
+        SELECT key, min(at) AS first, max(at) AS last, count(*) AS changes FROM ({_CHANGED}) changed
+        WHERE key = ANY(%(crowded)s::int8[]) GROUP BY key, date_bin('1 minute', at, 'epoch')
+    ) touched, LATERAL (
+        SELECT array_agg(id) AS ids, array_agg(side) AS sides FROM (
+            ({_UNDER_KEY} AND at < first ORDER BY at DESC LIMIT %(most)s + 2 * changes)
+            UNION ALL ({_UNDER_KEY} AND at BETWEEN first AND last)
+            UNION ALL ({_UNDER_KEY} AND at > last ORDER BY at LIMIT %(most)s + 2 * changes)
+        ) many HAVING max(side) > {_OFFER}
+    ) near, unnest(ids, sides) AS each_one (id, side)"""
+# A replaced or repriced attempt changes its run, and a report may name its attempt.
+_WITHOUT_A_KEY = f"""
+    SELECT {_IDS} FROM (
+        SELECT id, {_SEEK} AS side FROM taken WHERE project_id = %(project)s AND (sign < 0 OR seek_keys = '{{}}')
         UNION ALL SELECT unnest(ARRAY[id, attempt_id]), unnest(ARRAY[{_REPORT}, {_OFFER}]) FROM taken_reports
             WHERE project_id = %(project)s
         UNION ALL SELECT unnest(ARRAY[waiting.id, taken.id]), unnest(ARRAY[{_REPORT}, {_OFFER}]) FROM taken, LATERAL (
@@ -50,32 +69,22 @@ _AFFECTED = f"""
         ) waiting WHERE project_id = %(project)s AND EXISTS (
             SELECT FROM report WHERE {IN_PROJECT} AND attempt_id IS NOT NULL
         )
-    )
-    SELECT coalesce(json_agg(id) FILTER (WHERE side <> {_REPORT}), '[]')::text,
-           coalesce(json_agg(id) FILTER (WHERE side = {_REPORT}), '[]')::text FROM affected WHERE id IS NOT NULL"""
+    ) affected WHERE id IS NOT NULL"""
 
 
-def store_changed(project_id: int) -> None:
-    """Retention finds a row by its attempt's present time and keys, so those of a replaced attempt must go now."""
-    sql.run(
-        f"""WITH net AS (
-                SELECT key, at, id, side, sum(sign) AS count FROM {_CHANGED} GROUP BY key, at, id, side
-            ), outdated AS (
-                DELETE FROM link WHERE ctid = ANY(ARRAY(
-                    SELECT listed.ctid FROM net, LATERAL (
-                        SELECT ctid FROM link WHERE {IN_PROJECT}
-                            AND (key, at, id, side) = (net.key, net.at, net.id, net.side) LIMIT greatest(-count, 0)
-                    ) listed WHERE count < 0))
-            ) INSERT INTO link (project_id, key, at, id, side)
-            SELECT %(project)s, key, at, id, side FROM net, generate_series(1, count) WHERE count > 0""",
-        {"project": project_id},
-    )
+def list_changed(project_id: int, most: int) -> tuple[set[str], set[str]]:
+    """Lists the taken changes under their keys. Gives the ids of the attempts and reports whose runs they may alter.
 
-
-def affected(project_id: int, most: int) -> tuple[list[str], list[str]]:
-    """The ids of the attempts and of the reports whose runs the changes may alter. An id may be there twice."""
-    [(attempts, reports)] = sql.rows(_AFFECTED, {"project": project_id, "most": most})
-    return msgspec.json.decode(attempts), msgspec.json.decode(reports)
+    Under a key with more than `most` rows, only those near a change in time count.
+    """
+    params = {"project": project_id, "most": most}
+    [(*under_keys, crowded)] = sql.rows(_ADD, params)
+    sql.run(_REMOVE, params)
+    found = [under_keys, *sql.rows(_WITHOUT_A_KEY, params)]
+    if crowded:
+        found += sql.rows(_NEAR_IN_TIME, params | {"crowded": crowded})
+    attempt_ids, report_ids = (set[str]().union(*map(msgspec.json.decode, lists)) for lists in zip(*found, strict=True))
+    return attempt_ids, report_ids
 
 
 def newest_seeker(project_id: int, key: int) -> str | None:

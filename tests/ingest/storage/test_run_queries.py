@@ -58,8 +58,7 @@ QUERIES = {
     ),
     "between": (lambda: sql.rows(EXECUTIONS.counted_between(1, START, SOON)), "execution_by_time"),
     "latest_before": (lambda: EXECUTIONS.latest_before(1, SOON), "execution_by_time"),
-    "store_changed": (lambda: links.store_changed(1), "link_by_key"),
-    "affected": (lambda: links.affected(1, 10), "link_by_key report_by_attempt"),
+    "list_changed": (lambda: links.list_changed(1, 0), "link_by_key report_by_attempt"),
     "delete_old": (lambda: deletion.delete_old(1, SOON, SOON - START, 10), "link_by_key"),
     "delete_old_runs": (
         lambda: deletion.delete_old_runs(1, SOON, 10),
