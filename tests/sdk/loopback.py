@@ -126,7 +126,7 @@ class Collector(Loopback):
         self.refuses = lambda records: None
 
     def answer(self, handler, body):
-        text = gzip.decompress(body).decode()
+        text = (gzip.decompress(body) if handler.headers["Content-Encoding"] == "gzip" else body).decode()
         records = [] if text == "[]" else [json.loads(line) for line in text.split("\n")]
         self.posts.append({"path": handler.path, "headers": handler.headers, "records": records, "size": len(body)})
         step = self.script.popleft() if self.script else self.refuses(records)

@@ -67,7 +67,7 @@ def test_the_wheel_holds_the_cores_source_and_nothing_beside_the_package(site):
 
 def test_without_its_extra_the_sdk_needs_only_the_standard_library(site):
     program = """import toolvitals
-from toolvitals._core import cache, digests, kinds, limits, tool_results
+from toolvitals._core import cache, digests, kinds, limits, sse, tool_results
 toolvitals.init("http://127.0.0.1:8000", "key")
 print(tool_results.read_result('{"error": "down"}').message)"""
     assert PROJECT["dependencies"] == []

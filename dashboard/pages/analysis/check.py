@@ -15,6 +15,7 @@ from dashboard.text.annotated_reply import annotate
 from ingest import pipeline
 from ingest.api.examples import EXAMPLE_RECORD
 from ingest.assess import assess
+from ingest.core import sse
 from ingest.core.judge import WorkBudget
 from ingest.core.record import Record
 from ingest.overload.quotas import TryLater
@@ -24,15 +25,15 @@ PASTE_BYTES = 20 * 10**6
 _TOO_LARGE = _("That is over %(n)s MB. Save it as a record in a file, and run toolvitals check on that.")
 
 
-def _events(text: str) -> list[str]:
+def _events(text: str) -> list[bytes]:
     """Those of a raw stream: `data:` lines, or one object a line as Ollama sends them."""
-    lines = [line.strip() for line in text.split("\n") if line.strip()]
-    if data := [line[5:].strip() for line in lines if line.startswith("data:")]:
-        return [event for event in data if event != "[DONE]"]
-    return lines if lines[1:] and lines[0].startswith("{") and lines[0].endswith("}") else []
+    lines = [line.strip().encode() for line in text.split("\n") if line.strip()]
+    if payloads := sse.payloads(b"\n".join(lines)):
+        return [payload.strip() for payload in payloads if not sse.is_done(payload)]
+    return lines if lines[1:] and lines[0].startswith(b"{") and lines[0].endswith(b"}") else []
 
 
-def _parsed(text: str) -> Any:
+def _parsed(text: str | bytes) -> Any:
     try:
         return json.loads(text)
     except (ValueError, RecursionError) as error:

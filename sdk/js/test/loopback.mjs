@@ -70,7 +70,7 @@ async function startProvider(t) {
 async function startCollector(t) {
   const collector = { posts: [], script: [], stored: { attempts: [], executions: [] }, refuses: () => undefined };
   collector.url = await listen(t, (response, body, { headers, url }) => {
-    const text = gunzipSync(body).toString();
+    const text = (headers["content-encoding"] === "gzip" ? gunzipSync(body) : body).toString();
     const records = text === "[]" ? [] : text.split("\n").map((line) => JSON.parse(line));
     collector.posts.push({ headers, records, at: performance.now() });
     const step = collector.script.shift() ?? collector.refuses(records, url);

@@ -6,8 +6,7 @@ from typing import Any
 
 from toolvitals.capture import recent
 from toolvitals.delivery import sender
-from toolvitals.encoding.raw import RawRecord
-from toolvitals.encoding.replies import REPLY_BYTES
+from toolvitals.encoding.raw import REPLY_BYTES, RawRecord
 from toolvitals.faults import contained
 from toolvitals.settings import Json
 from toolvitals.tracking import chains, labels, origin, retries

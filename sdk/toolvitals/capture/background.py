@@ -5,8 +5,9 @@ from collections import OrderedDict
 from typing import Any
 
 from toolvitals.capture.attempt import Capture
-from toolvitals.encoding.encode import reply_of
+from toolvitals.encoding.events import snapshot_in
 from toolvitals.encoding.raw import RawRecord
+from toolvitals.encoding.replies import reply_of
 from toolvitals.settings import Json
 
 MOST_AWAITED = 1_000
@@ -67,8 +68,5 @@ def _state_of(attempt: RawRecord) -> Json:
     """The reply, or the last snapshot of it in a stream."""
     reply: Any = next(iter(reply_of(attempt)), None)
     if isinstance(reply, list):
-        snapshots = (
-            event.get("response") or event.get("interaction") for event in reply[::-1] if isinstance(event, dict)
-        )
-        reply = next(filter(None, snapshots), None)
+        reply = next(filter(None, map(snapshot_in, reversed(reply))), None)
     return reply if isinstance(reply, dict) else {}

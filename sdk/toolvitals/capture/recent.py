@@ -12,8 +12,8 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from toolvitals.encoding.calls import calls_in
-from toolvitals.encoding.encode import reply_of
 from toolvitals.encoding.raw import RawRecord
+from toolvitals.encoding.replies import reply_of
 from toolvitals.settings import Json
 from toolvitals.tracking import origin
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from toolvitals.capture.attempt import Capture
 from toolvitals.delivery import sender
-from toolvitals.encoding.replies import parse
+from toolvitals.encoding.events import parse
 from toolvitals.faults import contained
 from toolvitals.settings import Json
 

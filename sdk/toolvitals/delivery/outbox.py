@@ -37,7 +37,7 @@ class Outbox:
         """Posts the oldest lines. Gives the answer, the lines that are done with, and how long to back off."""
         batch, size = self._oldest()
         huge = size > HUGE_RECORD_BYTES * len(batch) and not self._compress_all
-        answer = self._transport.post(self.path, batch, dropped, 0 if huge else 1)
+        answer = self._transport.post(self.path, batch, dropped, compress=not huge)
         status = answer.status
         self._crashes = self._crashes + 1 if status == 500 and len(batch) == 1 else 0
         if status == 413 and huge:

@@ -1,19 +1,18 @@
 """One POST to the server."""
 
 import functools
+import gzip
 import http.client
 import json
 import ssl
 import time
 import urllib.request
-import zlib
 from dataclasses import dataclass
 
 from toolvitals.settings import Settings
 
 TIMEOUT_SECONDS = 30
 LONGEST_RETRY_AFTER = 300
-PIECE_BYTES = 2**16
 
 
 @dataclass(frozen=True)
@@ -42,16 +41,18 @@ class Transport:
             opener.add_handler(urllib.request.HTTPSHandler(context=ssl.create_default_context()))
         return opener
 
-    def post(self, path: str, lines: list[bytes], dropped: str | None, compression: int) -> PostResult:
+    def post(self, path: str, lines: list[bytes], dropped: str | None, *, compress: bool) -> PostResult:
         headers = {
             "Authorization": f"Bearer {self._settings.key}",
             "Content-Type": "application/x-ndjson" if lines else "application/json",
-            "Content-Encoding": "gzip",
             "User-Agent": "toolvitals-sdk",
         }
         if dropped:
             headers["Toolvitals-Dropped"] = dropped
-        body = _gzip(lines or [b"[]"], compression)
+        # In pieces, because copying is most of the cost of a long prompt.
+        body = [piece for line in lines for piece in (b"\n", line)][1:] or [b"[]"]
+        if compress:
+            body, headers["Content-Encoding"] = [gzip.compress(b"".join(body), compresslevel=1)], "gzip"
         headers["Content-Length"] = str(sum(map(len, body)))
         # Lets the server correct the times of the records, if this clock is wrong.
         headers["Toolvitals-Sent-At"] = f"{time.time():.3f}"
@@ -70,13 +71,3 @@ class Transport:
             return PostResult(200, str(rejected[0]["reason"]) if rejected else "", len(rejected))
         except (ValueError, AttributeError, LookupError, TypeError):
             return PostResult(status, "its answer is not that of a Toolvitals server")
-
-
-def _gzip(lines: list[bytes], level: int) -> list[bytes]:
-    """JSON Lines, compressed in pieces that are never joined: copying is most of the cost of a long prompt."""
-    packer = zlib.compressobj(level, wbits=31)
-    pieces = []
-    for number, line in enumerate(lines):
-        pieces.append(packer.compress(b"\n" if number else b""))
-        pieces += [packer.compress(line[at : at + PIECE_BYTES]) for at in range(0, len(line), PIECE_BYTES)]
-    return [piece for piece in [*pieces, packer.flush()] if piece]

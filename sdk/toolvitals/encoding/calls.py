@@ -5,7 +5,7 @@ arguments. It serves only to tell which call an execution answers. The server do
 from dataclasses import dataclass, field
 from typing import Any
 
-from toolvitals.encoding.replies import parse
+from toolvitals.encoding.events import parse
 from toolvitals.settings import Json
 
 _IDS = ("call_id", "toolUseId", "id")

@@ -5,8 +5,9 @@ from collections.abc import Mapping
 from types import MappingProxyType
 from typing import Any
 
-from toolvitals.encoding.replies import REPLY_BYTES
 from toolvitals.settings import Json, Settings
+
+REPLY_BYTES = 32 * 2**20
 
 
 class RawRecord:

@@ -5,7 +5,7 @@ import sys
 from collections import OrderedDict
 from typing import Any
 
-from toolvitals.encoding.replies import Body
+from toolvitals.encoding.events import Body
 
 MOST_REPLIES = 1_000
 _CHANGES = ("tool_addition", "tool_removal")

@@ -1,17 +1,14 @@
 """Cuts a stream into frames, and writes an event as a frame of the same kind."""
 
 import base64
-import re
 import struct
 import zlib
 from typing import NamedTuple
 
+from toolvitals._core import sse
 from toolvitals._core.json_codec import decoded, encoded
-from toolvitals.encoding import replies
+from toolvitals.encoding.events import amazon_events
 from toolvitals.settings import Json
-
-# A line, with the fields of a server-sent event before it. Some relays leave out the blank line after it.
-_LINE = re.compile(rb"(?:(?:event|id|retry):.*\n)*(?!event:|id:|retry:)(?:data:)?(.*)\n(?:\r?\n)?")
 
 
 class Frame(NamedTuple):
@@ -24,9 +21,8 @@ class BadFrame(Exception):
     """The stream has a part that cannot be read, so nothing in it can safely be changed."""
 
 
-def _event(line: bytes) -> Json | None:
-    payload = line.strip()
-    if not payload or payload == b"[DONE]" or payload.startswith(b":"):
+def _event(payload: bytes) -> Json | None:
+    if not payload or sse.is_done(payload):
         return None
     if type(event := decoded(payload)) is not dict:
         raise BadFrame
@@ -41,15 +37,18 @@ class Lines:
 
     @staticmethod
     def events_in(data: bytes) -> list[Json]:
-        return [event for payload in _LINE.findall(data) if (event := _event(payload)) is not None]
+        events, start = [], 0
+        while found := sse.frame_at(data, start):
+            start += len(found[0])
+            events.append(_event(found[1]))
+        return [event for event in events if event is not None]
 
     @staticmethod
     def frame_at(data: bytearray, start: int) -> Frame | None:
         if data[start : start + 1] == b"[":  # One JSON array, which need not have line breaks.
             raise BadFrame
-        if data.find(b"\n", start) < 0 or not (found := _LINE.match(data, start)):
-            return None
-        return Frame(bytes(found[0]), _event(found[1]))
+        found = sse.frame_at(data, start)
+        return Frame(found[0], _event(found[1])) if found else None
 
     @staticmethod
     def write(event: Json, like: Frame) -> bytes:
@@ -69,9 +68,9 @@ class AmazonEvents:
             return None
         raw = bytes(data[start : start + length])
         # A frame that is written again gets a new checksum, which must not hide a bad one.
-        if zlib.crc32(raw[:-4]).to_bytes(4, "big") != raw[-4:] or len(events := replies.amazon_events(raw)) != 1:
+        if zlib.crc32(raw[:-4]).to_bytes(4, "big") != raw[-4:] or len(found := amazon_events(raw)) != 1:
             raise BadFrame
-        return Frame(raw, events[0])
+        return Frame(raw, found[0])
 
     @staticmethod
     def write(event: Json, like: Frame) -> bytes:

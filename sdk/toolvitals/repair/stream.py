@@ -7,11 +7,12 @@ because only the end tells whether the reply was cut, and whether all of it can 
 import copy
 from typing import Any
 
+from toolvitals._core import sse
 from toolvitals._core.formats import recognise
 from toolvitals._core.json_codec import encoded
 from toolvitals._core.kinds import FAILURES
 from toolvitals.capture.attempt import Capture
-from toolvitals.encoding import replies
+from toolvitals.encoding.raw import REPLY_BYTES
 from toolvitals.faults import contained
 from toolvitals.repair import judging
 from toolvitals.repair.formats import FORMATS, Format
@@ -76,7 +77,7 @@ class StreamMender:
         for sign in self._wire.SIGNS:
             if sign in data:
                 return False
-        return self._attempt.reply_size <= replies.REPLY_BYTES
+        return self._attempt.reply_size <= REPLY_BYTES
 
     def _read_the_rest(self) -> None:
         events: list[Json] = []
@@ -109,7 +110,7 @@ class StreamMender:
                     return False
         except BadFrame:
             return False
-        return self._attempt.reply_size <= replies.REPLY_BYTES
+        return self._attempt.reply_size <= REPLY_BYTES
 
     def _role(self, frame: Frame) -> Role:
         if frame.event is None:
@@ -143,7 +144,7 @@ class StreamMender:
             self._read_the_rest()
         except BadFrame:
             return
-        closing = [replies.DONE] if self._held[-1].raw.rstrip().endswith(b"[DONE]") else []
+        closing = [sse.DONE] if self._held[-1].raw.rstrip().endswith(b"[DONE]") else []
         plan = judging.plan(self._attempt, self._outline, chunks=self._events + closing)
         # Requested JSON is text, which the app already has.
         if plan is None or list(plan.changes) != [0] or plan.changes[0].answer:

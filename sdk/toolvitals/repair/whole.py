@@ -5,6 +5,7 @@ from collections.abc import MutableMapping
 from toolvitals._core.json_codec import decoded, encoded
 from toolvitals.capture.attempt import Capture
 from toolvitals.encoding import replies
+from toolvitals.encoding.raw import REPLY_BYTES
 from toolvitals.faults import contained
 from toolvitals.repair import judging
 from toolvitals.repair.formats import FORMATS
@@ -41,7 +42,7 @@ class WholeMender:
         attempt = self._attempt
         if attempt.encoding:
             data = replies.decompress(data, attempt.encoding)
-        if len(data) > replies.REPLY_BYTES or type(body := decoded(data)) is not dict:
+        if len(data) > REPLY_BYTES or type(body := decoded(data)) is not dict:
             return None
         plan = judging.plan(attempt, self._outline, response=body)
         if plan is None or not (wire := FORMATS.get(plan.format)):

@@ -12,11 +12,11 @@ from pathlib import Path
 PACKAGE = Path(__file__).parents[3] / "sdk/js"
 FILE = PACKAGE / "src/tables.json"
 MODULES = {
-    "ingest.core": "limits",
+    "ingest.core": "limits sse",
     "ingest.core.tool_results": "as_text objects reading texts",
     "toolvitals.capture": "background recent record routes",
     "toolvitals.delivery": "transport outbox sender",
-    "toolvitals.encoding": "calls credentials encode execution media replies threads",
+    "toolvitals.encoding": "calls credentials encode events execution media raw threads",
     "toolvitals.encoding.withhold": "echoes prompts",
     "toolvitals.tracking": "chains labels origin retries traces",
 }

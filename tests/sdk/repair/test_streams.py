@@ -15,7 +15,7 @@ from tests.ingest.core.formats import wire as scenes
 from tests.ingest.core.formats.wire import FORMATS, GOOD, PARSED_FORMATS, Scene, calling, chat_chunk
 from tests.sdk.wire import amazon_frame, sse
 from toolvitals import faults
-from toolvitals.encoding import replies
+from toolvitals.encoding.events import amazon_events, line_events, sse_events
 from toolvitals.repair import guard, judging
 
 ORDER = ("create_order", json.loads(GOOD))
@@ -82,10 +82,9 @@ class Reply:
         if not self.streamed:
             return read(Record(request=self.request, response=json.loads(data)))
         if self.wire == "bedrock":
-            return read(Record(request=self.request, chunks=replies.amazon_events(data)))
-        text = data.decode()
-        events = replies.json_lines(text.split("\n")) if self.wire == "ollama" else replies.sse_events(text)[0].value
-        return read(Record(request=self.request, chunks=events))
+            return read(Record(request=self.request, chunks=amazon_events(data)))
+        events = line_events(data) if self.wire == "ollama" else sse_events(data)[0]
+        return read(Record(request=self.request, chunks=events.value))
 
     def calls(self, data):
         return [(call.name, call.arguments) for call in usable_calls(self.exchange(data), Verdict("ok"))]

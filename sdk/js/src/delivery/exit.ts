@@ -17,7 +17,8 @@ const PROGRAM = `
 const { parcels, state } = require("node:worker_threads").workerData;
 const post = ({ url, headers, body }) => new Promise((resolve) => {
   require(/^https/i.test(url) ? "node:https" : "node:http")
-    .request(url, { method: "POST", headers }, (response) => resolve(response.resume().statusCode === 200))
+    .request(url, { method: "POST", headers: { ...headers, "Content-Encoding": "gzip" } })
+    .on("response", (response) => resolve(response.resume().statusCode === 200))
     .on("error", () => resolve(false))
     .end(require("node:zlib").gzipSync(body, { level: 1 }));
 });

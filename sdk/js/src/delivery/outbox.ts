@@ -29,16 +29,16 @@ export class Outbox {
     });
     // Large records go uncompressed, as compressing them would cost the app more CPU than the model call did.
     const isHuge = lines.reduce((sum, line) => sum + line.length, 0) > tables.outbox.HUGE_RECORD_BYTES * lines.length;
-    return { path: this.path, lines, level: isHuge && !this.compressesAll ? 0 : 1 };
+    return { path: this.path, lines, compress: !isHuge || this.compressesAll };
   }
 
   /** Takes the answer to the oldest batch. Gives the lines that are done with, and how long to back off. */
-  settle({ lines: { length: count }, level }: Batch, answer: PostResult): { done: Buffer[]; backoffMs: number } {
+  settle({ lines: { length: count }, compress }: Batch, answer: PostResult): { done: Buffer[]; backoffMs: number } {
     const { status, problem, rejected } = answer;
     this.crashes = status === 500 && count === 1 ? this.crashes + 1 : 0;
     const isHopeless =
       this.finalStatuses.includes(status) || this.crashes >= tables.outbox.TRIES_FOR_A_RECORD_THAT_CRASHES;
-    if (status === 413 && level === 0) {
+    if (status === 413 && !compress) {
       this.compressesAll = true;
       return { done: [], backoffMs: 0 };
     }

@@ -30,7 +30,6 @@ export function headersFor(settings: Settings, lines: Buffer[], dropped?: string
   return {
     Authorization: `Bearer ${settings.key}`,
     "Content-Type": lines.length ? "application/x-ndjson" : "application/json",
-    "Content-Encoding": "gzip",
     "User-Agent": "toolvitals-sdk-js",
     // Lets the server correct the times of the records, if this clock is wrong.
     "Toolvitals-Sent-At": (Date.now() / 1000).toFixed(3),
@@ -41,14 +40,18 @@ export function headersFor(settings: Settings, lines: Buffer[], dropped?: string
 export interface Batch {
   path: string;
   lines: Buffer[];
-  /** gzip's level. */
-  level: number;
+  compress: boolean;
 }
 
-export async function post(settings: Settings, { path, lines, level }: Batch, dropped?: string): Promise<PostResult> {
+export async function post(settings: Settings, batch: Batch, dropped?: string): Promise<PostResult> {
   try {
-    const body = await promisify(gzip)(joinLines(lines), { level, chunkSize: 2 ** 16 });
-    const response = await send(settings.url + path, headersFor(settings, lines, dropped), body);
+    const headers = headersFor(settings, batch.lines, dropped);
+    let body = joinLines(batch.lines);
+    if (batch.compress) {
+      body = await promisify(gzip)(body, { level: 1, chunkSize: 2 ** 16 });
+      headers["Content-Encoding"] = "gzip";
+    }
+    const response = await send(settings.url + batch.path, headers, body);
     const parts: Buffer[] = [];
     let size = 0;
     for await (const part of response) {

@@ -9,7 +9,7 @@ export interface Body {
   source?: string;
 }
 
-export const DONE = tables.replies.DONE;
+export const DONE = tables.sse.DONE;
 
 export function parseBody(source: string): Body | undefined {
   const value = parse(source);
@@ -29,7 +29,7 @@ export function isError(event: Value): boolean {
 /** Relays mislabel their replies, so the content type is no guide. */
 export function isSse(text: string): boolean {
   const opening = text.slice(0, 64).trimStart();
-  return tables.replies.SSE_STARTS.some((start) => opening.startsWith(start));
+  return tables.sse.STARTS.some((start) => opening.startsWith(start));
 }
 
 /** The events, and whether `[DONE]` followed them. */
@@ -90,7 +90,7 @@ export function amazonEvents(data: Buffer): Value[] {
 }
 
 function amazonHeaders(data: Buffer): Map<string, string> {
-  const fixedSizes: Record<number, number | undefined> = tables.replies.FIXED_HEADER_SIZES;
+  const fixedSizes: Record<number, number | undefined> = tables.events.FIXED_HEADER_SIZES;
   const headers = new Map<string, string>();
   for (let start = 0; start < data.length; ) {
     const nameEnd = start + 1 + data[start];

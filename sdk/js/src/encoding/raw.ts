@@ -16,11 +16,11 @@ export class RawReply {
   written = "";
 
   get isTooLarge(): boolean {
-    return this.size > tables.replies.REPLY_BYTES;
+    return this.size > tables.raw.REPLY_BYTES;
   }
 
   get keptSize(): number {
-    return this.written.length + Math.min(this.size, tables.replies.REPLY_BYTES);
+    return this.written.length + Math.min(this.size, tables.raw.REPLY_BYTES);
   }
 
   add(data: Uint8Array): void {

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from toolvitals.encoding.replies import DONE
+from toolvitals._core.sse import DONE
 from toolvitals.encoding.withhold.prompts import Withholder, names
 
 MESSAGE_CHARACTERS = 1_000

@@ -5,7 +5,7 @@ from typing import Any
 
 from toolvitals._core.digests import canonical, digest, placeholder
 from toolvitals._core.tool_results import as_text, read_result, withheld_error
-from toolvitals.encoding.replies import parse
+from toolvitals.encoding.events import parse
 from toolvitals.settings import Json
 
 
