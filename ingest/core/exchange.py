@@ -5,6 +5,8 @@ from typing import Any, Literal
 
 import msgspec
 
+from .tool_results import ResultError
+
 # What a finish reason means, whichever provider gave it. `call` announces a call; `paused` is a turn to be resumed;
 # `length` is any limit that cut the reply; `forbidden` is a call that the provider stopped and does not show.
 Ending = Literal["", "call", "length", "paused", "refused", "malformed", "forbidden"]
@@ -73,6 +75,8 @@ class Turn(msgspec.Struct, gc=False):
     last_block: int = 0
     # The result reports progress, and its call stays open for later ones.
     running: bool = False
+    # What `Policy.error_in` found in the result, once it has been asked.
+    error: ResultError | msgspec.UnsetType | None = msgspec.UNSET
 
 
 class Choice(msgspec.Struct, gc=False):

@@ -73,5 +73,7 @@ class Policy(msgspec.Struct, frozen=True):
 
     def error_in(self, result: Turn) -> ResultError | None:
         """The error that a tool's result reports, or None if it is data."""
-        matches = self.matches_error_pattern
-        return read_result(result.text, result.is_error or (matches is not None and matches(result.text)))
+        if result.error is msgspec.UNSET:
+            text, matches = result.text, self.matches_error_pattern
+            result.error = read_result(text, result.is_error or (matches is not None and matches(text)))
+        return result.error

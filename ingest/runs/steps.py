@@ -95,7 +95,7 @@ def _named(results: Sequence[Turn], calls: Sequence[Call]) -> list[Turn]:
     names = {call.id: call.name for call in calls if call.id}
     in_order = [call.name for call in calls] if len(calls) == len(results) else [None] * len(results)
     return [
-        Turn("tool", turn.text, (), turn.call_id, turn.tool or names.get(turn.call_id or "") or name, turn.is_error)
+        msgspec.structs.replace(turn, tool=turn.tool or names.get(turn.call_id or "") or name)
         for turn, name in zip(results, in_order, strict=True)
     ]
 

@@ -13,14 +13,16 @@ from ..record import Json
 
 Undecoded = dict[str, msgspec.Raw]
 
+# Bedrock has its list inside `toolConfig`.
+_FIELDS = frozenset({"tools", "functions", "toolConfig"})
 _LONGEST_SHARED = 2**18
-# Each list by its text, and each text by its list's id. An entry holds its list, so no other object can get that id.
+# Each field by its text, and each list's text by its id. An entry holds its list, so no other object can get that id.
 _cache: Cache[bytes | int, Any] = Cache(64 * 2**20)
 
 
 def request_from(fields: Undecoded) -> Json:
     """Raises what msgspec raises for a text that it cannot decode."""
-    return {name: _shared(bytes(raw)) if name == "tools" else decode_strict(raw) for name, raw in fields.items()}
+    return {name: _shared(bytes(raw)) if name in _FIELDS else decode_strict(raw) for name, raw in fields.items()}
 
 
 def text_of(definitions: Any) -> bytes:
@@ -29,9 +31,10 @@ def text_of(definitions: Any) -> bytes:
 
 
 def _shared(text: bytes) -> Any:
-    if (definitions := _cache.get(text)) is None:
-        definitions = decode_strict(text)
+    if (field := _cache.get(text)) is None:
+        field = decode_strict(text)
+        definitions = field.get("tools") if type(field) is dict else field
         if type(definitions) is list and len(text) <= _LONGEST_SHARED:
-            _cache.keep(text, definitions, len(text) + decoded_size(text))
-            _cache.keep(id(definitions), (text, definitions), 0)
-    return definitions
+            _cache.keep(text, field, len(text) + decoded_size(text))
+            _cache.keep(id(definitions), (encoded(definitions), definitions), len(text))
+    return field
