@@ -32,11 +32,15 @@ def decoded(text: str | bytes, default: Any = None) -> Any:
 
 
 def encoded(value: Any, *, sort: bool = False) -> bytes:
-    """Compact JSON, of structs too. A lone surrogate is written as an escape."""
+    """Compact JSON, of structs and `Raw` too. A lone surrogate is written as an escape."""
     try:
         return _encode_sorted(value) if sort else _encode(value)
     except UnicodeEncodeError:
-        return json.dumps(value, sort_keys=sort, separators=(",", ":"), default=msgspec.to_builtins).encode()
+        return json.dumps(value, sort_keys=sort, separators=(",", ":"), default=_builtin).encode()
+
+
+def _builtin(value: Any) -> Any:
+    return decode(value) if type(value) is msgspec.Raw else msgspec.to_builtins(value)
 
 
 def decoded_size(text: bytes) -> int:

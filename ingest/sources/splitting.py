@@ -4,7 +4,7 @@ import codecs
 import re
 from collections.abc import Iterator
 from functools import cache
-from itertools import islice
+from itertools import islice, takewhile
 from typing import TypeVar
 
 import msgspec
@@ -66,7 +66,7 @@ def _with_stand_ins(text: bytes | memoryview) -> bytearray:
 def _items(array: memoryview) -> list[msgspec.Raw]:
     if len(array) < _LARGE_BODY:
         return outline(_ARRAY, array)
-    return [item for item in msgspec.structs.astuple(outline(_first_items(), array)) if item is not None]
+    return list(takewhile(bool, msgspec.structs.astuple(outline(_first_items(), array))))
 
 
 @cache

@@ -1,17 +1,19 @@
 """The masked, compressed form in which a record's bodies and findings are kept."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 from operator import is_
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
+import msgspec
 import xxhash
 
 from ingest import limits, lockstep
 from ingest.assess import Assessment
 from ingest.core.cache import Cache
-from ingest.core.json_codec import decode
+from ingest.core.exchange import Turn
 from ingest.core.record import Json
 from ingest.encoding import compress, to_json
 from ingest.masking import Masker
@@ -24,7 +26,7 @@ _LONGEST_KEPT_TEXT = 8_000
 _KEY_BYTES = 150
 
 # An agent sends its whole history with each step, and masking costs more than all the rest.
-_masked_messages: Cache[tuple[Masker, str, bytes], bytes] = Cache(16 * 2**20)
+_masked_messages: Cache[tuple[Masker, str, bytes], msgspec.Raw] = Cache(16 * 2**20)
 
 
 class Body(NamedTuple):
@@ -53,7 +55,7 @@ def packing(item: Assessment, masker: Masker, with_tools: bool = False) -> locks
     # What is nested too deeply to be measured is left out by masking.
     mask = masker.fields
     with suppress(RecursionError):
-        size = len(to_json(kept))
+        size = _size(kept, item.exchange.turns)
         if size > limits.KEPT_BODY_BYTES:
             notes += _shorten(kept, masker)
         if size > parts.SMALL and "request" in kept:
@@ -67,6 +69,12 @@ def packing(item: Assessment, masker: Masker, with_tools: bool = False) -> locks
     return Body(compress(verdict), parts.pack(text))
 
 
+def _size(kept: Json, turns: Sequence[Turn]) -> int:
+    """A conversation whose text alone is over the limit is not encoded, since most of it is about to be dropped."""
+    spoken = sum(len(turn.text) for turn in turns)
+    return spoken if spoken > limits.KEPT_BODY_BYTES else len(to_json(kept))
+
+
 def _mask_by_message(masker: Masker, kept: Json) -> Json:
     request = kept["request"]
     names = [name for name in CONVERSATION_FIELDS if isinstance(request.get(name), list)]
@@ -76,14 +84,12 @@ def _mask_by_message(masker: Masker, kept: Json) -> Json:
     return masked
 
 
-def _masked_message(masker: Masker, name: str, message: Any) -> Any:
+def _masked_message(masker: Masker, name: str, message: Any) -> msgspec.Raw:
     key = masker, name, xxhash.xxh3_128_digest(to_json(message))
-    if text := _masked_messages.get(key):
-        return decode(text)
-    masked = masker.value(message, name)
-    text = to_json(masked)
-    _masked_messages.keep(key, text, len(text) + _KEY_BYTES)
-    return masked
+    if masked := _masked_messages.get(key):
+        return masked
+    text = to_json(masker.value(message, name))
+    return _masked_messages.keep(key, msgspec.Raw(text), len(text) + _KEY_BYTES)
 
 
 def _bare(url: str) -> str:

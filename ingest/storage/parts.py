@@ -8,7 +8,7 @@ that no row lists any more. So a plain DELETE is always right.
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from hashlib import blake2b
+from hashlib import sha256
 from typing import Any, NamedTuple
 
 import xxhash
@@ -78,7 +78,7 @@ def _places_to_cut(text: bytes) -> Iterator[int]:
 
 
 def _part(text: bytes) -> Part:
-    id = int.from_bytes(blake2b(text, digest_size=8).digest(), signed=True)
+    id = int.from_bytes(sha256(text).digest()[:8], signed=True)
     if (data := _compressed.get(id)) is None:
         data = _compressed.keep(id, compress(text))
     return Part(id, data)

@@ -20,6 +20,9 @@ def spans(text: str) -> Iterator[tuple[int, int]]:
         return
     words = ascii_text.translate(_WORD_BYTES) + b"\0"
     yield from tokens.spans(text, words)
+    # In a lone word, such as an id, nothing stands around a value.
+    if words.index(0) == len(text) and "." not in text:
+        return
     yield from labelled.spans(text, ascii_text, words)
     if " -" in text or '"-' in text or "'-" in text:
         yield from commands.spans(text)

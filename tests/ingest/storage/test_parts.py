@@ -200,3 +200,10 @@ def test_a_long_body_nested_to_any_depth_is_stored_or_rejected_alone(api):
     lines = [text.replace("@id", f"{depth}").replace('"@deep"', "[" * depth + "]" * depth) for depth in depths]
     receipt = api.send("\n".join(lines).encode())
     assert receipt["accepted"] and receipt["accepted"] + len(receipt["rejected"]) == len(depths)
+
+
+def test_a_long_conversation_is_kept_whole_beside_half_a_surrogate_pair(api):
+    record = chat("odd", BROKEN, prompt=prose("odd", 3_000))
+    record["request"]["user"] = "\ud83d"
+    api.send(record)
+    assert_whole(api, [record])
