@@ -83,6 +83,7 @@ def provider_named(name: str) -> str:
     return _NAMES.get(_letters(name[:LABEL_LENGTH])) or _owner(name)
 
 
+@memoised
 def provider_of_client(name: str | None) -> str | None:
     """Tracing libraries add the API after a dot, as in `openai.chat`."""
     if not name:

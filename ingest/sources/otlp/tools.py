@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import msgspec
+import xxhash
 
 from ingest.core.execution_record import ExecutionRecord, ToolError
 from ingest.core.formats.values import mapping
@@ -29,8 +30,8 @@ _LONGEST_MESSAGE = 4_000
 
 class ToolSpan(msgspec.Struct, gc=False):
     record: ExecutionRecord
-    parent_key: str
-    is_mcp: bool
+    # For a span of MCP's own, the id that its parent's record has.
+    outer_id: str | None
 
 
 class _Told(NamedTuple):
@@ -52,10 +53,10 @@ def read(span: Span) -> ToolSpan | Unreadable | None:
 
 def records(spans: Sequence[ToolSpan]) -> list[ExecutionRecord]:
     """Frameworks may put the server's name before an MCP tool's, so MCP's own spans take the outer span's name."""
-    by_key = {span.record.id: span for span in spans}
+    by_id = {span.record.id: span.record for span in spans}
     for span in sorted(spans, key=lambda span: -(span.record.duration_ms or 0)):
-        if span.is_mcp and (outer := by_key.get(span.parent_key)) and outer.record.tool.endswith(span.record.tool):
-            span.record.tool = outer.record.tool
+        if (outer := by_id.get(span.outer_id)) and outer.tool.endswith(span.record.tool):
+            span.record.tool = outer.tool
     return [span.record for span in spans]
 
 
@@ -133,7 +134,7 @@ def _tool_span(span: Span, told: _Told) -> ToolSpan | None:
     call_id = str(told.call_id or "")
     fields = {
         "tool": label(told.tool),
-        "id": span.key,
+        "id": _record_id(span.trace_id, span.span_id),
         "timestamp": span.start or None,
         "duration_ms": span.duration_ms,
         # The ADK's own ids, and its `<not specified>`, are not on the wire.
@@ -145,7 +146,13 @@ def _tool_span(span: Span, told: _Told) -> ToolSpan | None:
     }
     record = msgspec.convert(span.labels | fields, ExecutionRecord)
     record.error = None if raised.endswith(_HANDOVER) else _error(span, told)
-    return ToolSpan(record, f"{span.trace_id}-{span.parent_id}", bool(span.attributes.get("mcp.method.name")))
+    is_mcp = span.attributes.get("mcp.method.name")
+    return ToolSpan(record, _record_id(span.trace_id, span.parent_id) if is_mcp else None)
+
+
+def _record_id(trace_id: str, span_id: str) -> str:
+    """96 bits of a hash, which is half as long as the two ids. Several tables and indexes repeat it."""
+    return xxhash.xxh3_128_hexdigest(f"{trace_id}-{span_id}".encode())[:24]
 
 
 def _error(span: Span, told: _Told) -> ToolError | None:
