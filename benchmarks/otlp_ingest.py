@@ -1,13 +1,15 @@
-"""OTLP ingest beside MLflow's: the same prebuilt protobuf exports go to each, one server at a time.
+"""OTLP ingest beside MLflow's: the same prebuilt OpenInference exports go to each, one server at a time.
 
 Run `python -m benchmarks.otlp_ingest --mlflow VENV`, where VENV is a virtual environment with `mlflow` and
 `psycopg2-binary`. MLflow gets two workers and a Postgres like ours. Being slower, it gets only the first exports.
+Each run has new servers and new spans.
 """
 
 import argparse
 import os
 import shutil
 import signal
+import statistics
 import subprocess
 import time
 from collections.abc import Iterator, Sequence
@@ -123,17 +125,25 @@ def main() -> None:
     parser.add_argument("--tool-spans", action=argparse.BooleanOptionalAction, default=True)
     parser.add_argument("--spans", type=int, default=300_000)
     parser.add_argument("--mlflow-spans", type=int, default=10_000)
+    parser.add_argument("--runs", type=int, default=1, help="give the medians of this many runs")
     args = parser.parse_args()
     ours, theirs = (WARM_UP_REQUESTS + max(spans // PER_REQUEST, 1) for spans in (args.spans, args.mlflow_spans))
     records = [record for record in sample_records(args.records) if otlp_spans.is_chat(record)]
-    exports = otlp_spans.exports(
-        records, max(ours, theirs) * PER_REQUEST, PER_REQUEST, seed=1, flattened=args.flattened, tools=args.tool_spans
-    )
-    size = sum(len(export.body) for export in exports) / len(exports) / PER_REQUEST
-    print(f"OpenInference spans of {size / 1000:.1f} kB, {PER_REQUEST} a request, from {SENDERS} senders", flush=True)
-    rate = measure_toolvitals(exports[:ours])
+    count, rates, other_rates = max(ours, theirs) * PER_REQUEST, [], []
+    for run in range(1, args.runs + 1):
+        exports = otlp_spans.exports(records, count, PER_REQUEST, run, flattened=args.flattened, tools=args.tool_spans)
+        size = sum(len(export.body) for export in exports) / count
+        print(f"Run {run}: spans of {size / 1000:.1f} kB, {PER_REQUEST} a request, from {SENDERS} senders", flush=True)
+        rates.append(measure_toolvitals(exports[:ours]))
+        if args.mlflow:
+            other_rates.append(measure_mlflow(args.mlflow.absolute(), exports[:theirs]))
+    print(f"\nMedians\nToolvitals  {statistics.median(rates):8,.0f} spans/s")
     if args.mlflow:
-        print(f"Ratio       {rate / measure_mlflow(args.mlflow.absolute(), exports[:theirs]):8.1f} (goal: {GOAL})")
+        ratios = [rate / other for rate, other in zip(rates, other_rates, strict=True)]
+        print(f"MLflow      {statistics.median(other_rates):8,.0f} spans/s")
+        print(
+            f"Ratio       {statistics.median(ratios):8.1f}, from {min(ratios):.1f} to {max(ratios):.1f} (goal: {GOAL})"
+        )
 
 
 if __name__ == "__main__":

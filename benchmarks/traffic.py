@@ -78,7 +78,7 @@ class Route(NamedTuple):
     tools: Json
 
 
-def _sentence(chance: Random, words: int) -> str:
+def sentence(chance: Random, words: int) -> str:
     return " ".join(chance.choices(_WORDS, k=words)).capitalize() + "."
 
 
@@ -93,7 +93,7 @@ def _schema(chance: Random) -> Json:
     ]
     extra = {name: chance.choice(kinds) for name in chance.sample(_WORDS[:16], chance.randint(0, 3))}
     fixed = {"count": {"type": "integer", "minimum": 0}, "mode": {"type": "string", "enum": ["quick", "full"]}}
-    described = {name: kind | {"description": _sentence(chance, 6)} for name, kind in (fixed | extra).items()}
+    described = {name: kind | {"description": sentence(chance, 6)} for name, kind in (fixed | extra).items()}
     return {"type": "object", "properties": described, "required": ["count", "mode"]}
 
 
@@ -103,7 +103,7 @@ def _value(schema: Json, chance: Random) -> Any:
     if "properties" in schema:
         return {name: _value(part, chance) for name, part in schema["properties"].items()}
     simple = {"integer": chance.randrange(500), "number": chance.randrange(9999) / 100, "boolean": True, "array": ["a"]}
-    return simple.get(schema.get("type", ""), _sentence(chance, 3))
+    return simple.get(schema.get("type", ""), sentence(chance, 3))
 
 
 def routes() -> list[Route]:
@@ -137,7 +137,7 @@ def _scene(route: Route, turns: list[Any], fault: str | None, goes_on: bool, tic
         _, name, arguments = _call(route, ticket, chance)
         scene.text = f'<tool_call>{{"name": "{name}", "arguments": {arguments}}}</tool_call>'
     elif fault is None and not goes_on and (len(turns) > 1 or chance.random() < 0.25):
-        scene.text = _sentence(chance, chance.randint(5, 40))
+        scene.text = sentence(chance, chance.randint(5, 40))
     elif fault not in ("empty", "error"):
         fault = "type" if fault == "syntax" and route.wire in wire.PARSED_FORMATS else fault
         scene.calls = [_call(route, ticket, chance, fault), *[_call(route, ticket, chance)] * (chance.random() < 0.1)]
@@ -168,11 +168,11 @@ def _attempt(route: Route, scene: wire.Scene, fault: str | None, ticket: str, ch
 def _result(chance: Random) -> str:
     if chance.random() < _TOOL_ERROR_SHARE:
         return json.dumps({"error": f"ConnectionError: shard {chance.randrange(99)} refused the connection"})
-    return _sentence(chance, chance.randint(5, 60))
+    return sentence(chance, chance.randint(5, 60))
 
 
 def _run(route: Route, ticket: str, agents: bool, chance: Random) -> Iterator[Json]:
-    turns: list[Any] = [("user", f"Ticket {ticket}. {_sentence(chance, chance.randint(10, 120))}")]
+    turns: list[Any] = [("user", f"Ticket {ticket}. {sentence(chance, chance.randint(10, 120))}")]
     for steps_left in range(chance.choices((0, 1, 3, 15), (80, 12, 7, 1))[0] if agents else 0, -1, -1):
         for _ in range(3):
             fault = chance.choices(_FAULTS, _FAULT_WEIGHTS)[0] if chance.random() < FAILURE_SHARE else None
