@@ -55,10 +55,12 @@ class Relinking:
 
     def track(self, found: list[Attempt]) -> list[Attempt]:
         """Gives one object for each id, however many queries find it."""
+        tracked = {}
         for attempt in found:
-            if attempt.id not in self.loaded:
-                self.loaded[attempt.id], self.stored[attempt.id] = attempt, _linked_state(attempt)
-        return [self.loaded[name] for name in dict.fromkeys(attempt.id for attempt in found)]
+            known = tracked[attempt.id] = self.loaded.setdefault(attempt.id, attempt)
+            if known is attempt:
+                self.stored[attempt.id] = _linked_state(attempt)
+        return list(tracked.values())
 
     def run(self, marked: list[Attempt]) -> list[Attempt]:
         """Gives the attempts whose chains were worked out again. `marked` are those that their runs have changed."""
@@ -82,13 +84,15 @@ class Relinking:
             roles.assign(chain)
         return still_open
 
+    def changed(self) -> list[Attempt]:
+        return [attempt for attempt in self.loaded.values() if _linked_state(attempt) != self.stored[attempt.id]]
+
     def store(self, flag_mask: int) -> None:
-        changed = [attempt for attempt in self.loaded.values() if _linked_state(attempt) != self.stored[attempt.id]]
-        writes.update(self.project_id, changed, LINK_FIELDS, flag_mask)
+        writes.update(self.project_id, self.changed(), LINK_FIELDS, flag_mask)
 
     def fetch(self, ids: Set[str]) -> list[Attempt]:
-        self.track(chains.with_ids(self.project_id, ids - self.loaded.keys()))
-        return [self.loaded[id] for id in ids if id in self.loaded]
+        known = [self.loaded[id] for id in ids if id in self.loaded]
+        return known + self.track(chains.with_ids(self.project_id, ids - self.loaded.keys()))
 
     def whole(self, attempts: list[Attempt]) -> list[Attempt]:
         """With the rest of their chains, and all that comes after: where one chain is cut decides where the next is."""
@@ -98,8 +102,10 @@ class Relinking:
         while attempts:
             next_tries = defaultdict(list)
             for attempt in self.loaded.values():
-                for earlier in filter(None, (attempt.follows, attempt.resumes)):
-                    next_tries[earlier].append(attempt)
+                if attempt.follows:
+                    next_tries[attempt.follows].append(attempt)
+                if attempt.resumes:
+                    next_tries[attempt.resumes].append(attempt)
             while attempts:
                 if (attempt := attempts.pop()).id not in found:
                     found[attempt.id] = attempt

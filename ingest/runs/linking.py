@@ -49,10 +49,8 @@ def relink(project_id: int, retained_since: datetime | None) -> None:
     chained = Relinking(project_id)
     loaded = _Loaded(chained, retained_since)
     loaded.add(*links.list_changed(project_id, limits.NEIGHBOURS_PER_KEY))
-    assembly = loaded.assembly
-    before = [(attempt.flags, attempt.resumes) for attempt in assembly.ordered]
-    assembly.mark_failures()
-    marked = [one for one, state in zip(assembly.ordered, before, strict=True) if (one.flags, one.resumes) != state]
+    loaded.assembly.mark_failures()
+    marked = chained.changed()
     rechained = chained.run([*marked, *(loaded.attempts[one.resumes] for one in marked if one.resumes)])
     loaded.add({attempt.id for attempt in rechained} - loaded.attempts.keys())
     _store(loaded)

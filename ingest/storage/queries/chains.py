@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 from ingest import flags
 from ingest.attempt import Attempt
-from ingest.encoding import to_json
 from ingest.storage import sql
 from ingest.storage.queries import rows
 from ingest.storage.queries.indexes import CHAIN_NAME, HAS_FINDINGS, IN_PROJECT_UNINDEXED, at_is, by_time, has_id
+from ingest.storage.queries.structs import as_json
 from ingest.storage.sql import IN_PROJECT
 
 _CHANGED = "(SELECT * FROM taken WHERE project_id = %(project)s AND sign > 0) changed"
@@ -58,9 +58,9 @@ def _is_open_failure(first: str, last: str) -> str:
 
 
 def with_ids(project_id: int, ids: Collection[str], *, whole: bool = False) -> list[Attempt]:
-    """Without `whole`, they have only the fields that linking reads."""
-    query = _with_ids("SELECT json_array_elements_text(%(ids)s) AS id")
-    params = {"project": project_id, "ids": to_json(list(ids)).decode()}
+    """In order of time. Without `whole`, they have only the fields that linking reads."""
+    query = f"{_with_ids('SELECT json_array_elements_text(%(ids)s) AS id')} ORDER BY at"
+    params = {"project": project_id, "ids": as_json(list(ids))}
     return rows.load(query, params, Attempt.__struct_fields__ if whole else _FOR_LINKING) if ids else []
 
 
@@ -123,7 +123,7 @@ def open_failures(project_id: int, asked: Iterable[tuple[int, datetime, datetime
             SELECT id FROM attempt WHERE prompt_key = key AND {_is_open_failure("first", "last")}
             ORDER BY ended_at DESC LIMIT most
         ) attempt"""
-    return _ids(project_id, query, windows=to_json(windows).decode(), **reach._asdict()) if windows else set()
+    return _ids(project_id, query, windows=as_json(windows), **reach._asdict()) if windows else set()
 
 
 def continuing(
@@ -136,14 +136,14 @@ def continuing(
             SELECT * FROM attempt WHERE {IN_PROJECT} AND {at_is(">=", "first")} AND {at_is("<=", "last")}
                 AND (prompt_key = ANY(%(keys)s::int8[]) OR feedback_key = ANY(%(keys)s::int8[])
                     OR nudge_key = ANY(%(keys)s::int8[])) OFFSET 0
-        ) attempt WHERE id <> ALL(%(known)s::text[])"""
-    windows = to_json([{"first": first, "last": last} for first, last in periods]).decode()
-    return _load(project_id, query, windows=windows, keys=list(keys), known=list(known))
+        ) attempt WHERE id NOT IN (SELECT json_array_elements_text(%(known)s))"""
+    windows = as_json([{"first": first, "last": last} for first, last in periods])
+    return _load(project_id, query, windows=windows, keys=list(keys), known=as_json(list(known)))
 
 
 def of_roots(project_id: int, roots: Collection[str]) -> list[Attempt]:
     query = _with_roots("SELECT json_array_elements_text(%(roots)s)")
-    return _load(project_id, query, roots=to_json(list(roots)).decode()) if roots else []
+    return _load(project_id, query, roots=as_json(list(roots))) if roots else []
 
 
 def following(project_id: int, ids: Collection[str]) -> list[Attempt]:
@@ -157,7 +157,7 @@ def following(project_id: int, ids: Collection[str]) -> list[Attempt]:
                     AND follows = path.id OFFSET 0
             ) attempt
         ) SELECT id FROM path"""
-    return _load(project_id, _with_ids(path), ids=to_json(list(ids)).decode()) if ids else []
+    return _load(project_id, _with_ids(path), ids=as_json(list(ids))) if ids else []
 
 
 def around(project_id: int, root: str, position: int, most: int) -> list[Attempt]:

@@ -37,8 +37,11 @@ def insert(table: str, project_id: int, rows: Collection[msgspec.Struct], on_con
     if not rows:
         return 0
     columns = ", ".join(next(iter(rows)).__struct_fields__)
-    return sql.run(
-        f"""INSERT INTO {table} (project_id, {columns}) SELECT %(project)s, {columns}
-            FROM json_populate_recordset(NULL::{table}, %(rows)s) {on_conflict}""",
+    [(count,)] = sql.bound(
+        f"""WITH written AS (
+                INSERT INTO {table} (project_id, {columns}) SELECT %(project)s::int8, {columns}
+                FROM json_populate_recordset(NULL::{table}, %(rows)b::json) {on_conflict} RETURNING 1
+            ) SELECT count(*) FROM written""",
         {"project": project_id, "rows": as_json(rows)},
     )
+    return int(count)
