@@ -28,7 +28,7 @@ _ROOM_TO_START = 32 * 2**20
 _SETTINGS = {
     "listen_addresses": "127.0.0.1",
     "unix_socket_directories": "",
-    "shared_buffers": "128MB",
+    "shared_buffers": "256MB",
     "work_mem": "32MB",
     "temp_buffers": "64MB",
     "max_wal_size": "4GB",
