@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from django.db import InterfaceError, OperationalError, connection
 from django.utils import timezone
 from django.utils.module_loading import import_string
+from django.utils.translation import gettext_noop
 
 from ingest.storage import sql
 from ingest.storage.queries.changes import SOURCES
@@ -42,10 +43,12 @@ class Job:
         return next((run.finished_at for run in last_runs() if run.name == self.name), None)
 
 
-ROLLUPS = Job("rollups", "Rollups", 2, "dashboard.rollups.folding.run", in_each_worker=True)
-EVALUATION = Job("evaluation", "Checking alert rules", 2, "dashboard.alerts.evaluate.job.run", in_each_worker=True)
-DELIVERY = Job("delivery", "Sending alerts", 2, "dashboard.alerts.notify.outbox.run")
-UPKEEP = Job("upkeep", "Retention, repricing and rebuilds", 30, "dashboard.upkeep.job.run")
+ROLLUPS = Job("rollups", gettext_noop("Rollups"), 2, "dashboard.rollups.folding.run", in_each_worker=True)
+EVALUATION = Job(
+    "evaluation", gettext_noop("Checking alert rules"), 2, "dashboard.alerts.evaluate.job.run", in_each_worker=True
+)
+DELIVERY = Job("delivery", gettext_noop("Sending alerts"), 2, "dashboard.alerts.notify.outbox.run")
+UPKEEP = Job("upkeep", gettext_noop("Retention, repricing and rebuilds"), 30, "dashboard.upkeep.job.run")
 JOBS = {job.name: job for job in (ROLLUPS, EVALUATION, DELIVERY, UPKEEP)}
 
 

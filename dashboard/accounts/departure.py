@@ -5,15 +5,16 @@ from datetime import datetime
 
 from django.db import models, transaction
 from django.db.models import Q, QuerySet
+from django.utils.translation import gettext_lazy as _
 
 from dashboard.accounts.models import Invitation, Membership, Role
 from ingest.models import ApiKey
 
 
 class KeyAction(models.TextChoices):
-    KEEP = "keep", "Keep it as it is"
-    INGEST_ONLY = "ingest_only", "Keep it for sending records only"
-    REVOKE = "revoke", "Revoke it"
+    KEEP = "keep", _("Keep it as it is")
+    INGEST_ONLY = "ingest_only", _("Keep it for sending records only")
+    REVOKE = "revoke", _("Revoke it")
 
 
 def _possibly_made_by(membership: Membership) -> Q:

@@ -5,16 +5,19 @@ from django.contrib.auth.forms import AuthenticationForm, PasswordChangeForm, Se
 from django.contrib.auth.models import User
 from django.core.exceptions import ValidationError
 from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
 
 from dashboard.accounts import password_reset, throttle
 from dashboard.accounts.backends import uses_sign_on
 from dashboard.audit import logins
 
-_PASSWORD_RULE = "At least 10 characters."
+_PASSWORD_RULE = _("At least 10 characters.")
 
 
 class LoginForm(AuthenticationForm):
-    error_messages = AuthenticationForm.error_messages | {"invalid_login": "That username and password do not match."}
+    error_messages = AuthenticationForm.error_messages | {
+        "invalid_login": _("That username and password do not match.")
+    }
 
     def full_clean(self) -> None:
         super().full_clean()
@@ -25,7 +28,9 @@ class LoginForm(AuthenticationForm):
         assert self.request
         username, address = self.cleaned_data.get("username", ""), self.request.META.get("REMOTE_ADDR", "")
         if not throttle.begin(username, address, timezone.now()):
-            raise ValidationError(f"Too many failed logins. Try again in {throttle.WINDOW.seconds // 60} minutes.")
+            raise ValidationError(
+                _("Too many failed logins. Try again in %d minutes.") % (throttle.WINDOW.seconds // 60)
+            )
         cleaned = super().clean()
         if self.get_user():
             throttle.succeeded(username, address)
@@ -34,7 +39,7 @@ class LoginForm(AuthenticationForm):
     def confirm_login_allowed(self, user: Any) -> None:
         super().confirm_login_allowed(user)
         if uses_sign_on(user):
-            raise ValidationError("This account logs in by single sign-on.")
+            raise ValidationError(_("This account logs in by single sign-on."))
 
 
 class NewAccountForm(UserCreationForm):
@@ -48,7 +53,7 @@ class NewPasswordForm(SetPasswordForm):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.fields["new_password1"].help_text, self.fields["new_password2"].help_text = _PASSWORD_RULE, ""
-        self.fields["new_password2"].label = "New password again"
+        self.fields["new_password2"].label = _("New password again")
 
     def save(self, commit: bool = True) -> Any:
         password_reset.cancel(self.user)
@@ -61,7 +66,7 @@ class ChangePasswordForm(NewPasswordForm, PasswordChangeForm):
 
 class OwnPasswordForm(forms.Form):
     password = forms.CharField(
-        label="Your password", strip=False, widget=forms.PasswordInput({"autocomplete": "current-password"})
+        label=_("Your password"), strip=False, widget=forms.PasswordInput({"autocomplete": "current-password"})
     )
 
     def __init__(self, user: User, data: Any) -> None:
@@ -70,4 +75,4 @@ class OwnPasswordForm(forms.Form):
 
     def clean_password(self) -> None:
         if not self.user.check_password(self.cleaned_data["password"]):
-            raise ValidationError("That is not your password.")
+            raise ValidationError(_("That is not your password."))

@@ -8,6 +8,7 @@ from datetime import datetime, timedelta
 
 from django.conf import settings
 from django.contrib.auth.models import User
+from django.utils.translation import gettext as _
 
 from dashboard.accounts.backends import uses_sign_on
 from dashboard.accounts.models import PasswordReset, Role
@@ -19,13 +20,13 @@ HOURS = 24
 def refusal(admin: User, user: User) -> str | None:
     """Why this admin may not reset this user's password, if they may not."""
     if not settings.PASSWORD_LOGIN or uses_sign_on(user):
-        return f"{user.username} logs in by single sign-on, so there is no password to reset."
+        return _("%s logs in by single sign-on, so there is no password to reset.") % user
     if user.is_superuser:
-        return f"{user.username} is an admin of every project, so their password is reset on the command line."
+        return _("%s is an admin of every project, so their password is reset on the command line.") % user
     managed = admin.memberships.filter(role=Role.ADMIN).values("project")
     if admin.is_superuser or (user.memberships.exists() and not user.memberships.exclude(project__in=managed).exists()):
         return None
-    return f"{user.username} is also in a project that you do not manage. Ask an admin of every project for the link."
+    return _("%s is also in a project that you do not manage. Ask an admin of every project for the link.") % user
 
 
 def issue(admin: User, user: User, now: datetime) -> str:

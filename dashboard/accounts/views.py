@@ -9,13 +9,14 @@ from django.db import transaction
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
 from django.views.decorators.cache import never_cache
 
 from dashboard.accounts import backends, first_run, password_reset
 from dashboard.accounts.forms import ChangePasswordForm, NewAccountForm, NewPasswordForm
 from dashboard.accounts.models import Invitation
 
-_CHANGED = "Your password is changed. Your other browsers are logged out."
+_CHANGED = _("Your password is changed. Your other browsers are logged out.")
 
 
 def link_used(request: HttpRequest) -> HttpResponse:

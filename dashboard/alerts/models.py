@@ -8,6 +8,7 @@ from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 from django.db.models import Q
 from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
 
 from ingest.models import Project
 
@@ -52,9 +53,9 @@ class Channel(models.Model):
 
 class Rule(models.Model):
     class Baseline(models.TextChoices):
-        BOTH = "both", "Its own past and its predecessor"
-        PAST = "past", "Its own past"
-        PREDECESSOR = "predecessor", "The version or release before it"
+        BOTH = "both", _("Its own past and its predecessor")
+        PAST = "past", _("Its own past")
+        PREDECESSOR = "predecessor", _("The version or release before it")
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="rules")
     name = models.CharField(max_length=100)

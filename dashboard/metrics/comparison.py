@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from math import exp, sqrt
 
+from django.utils.translation import gettext as _
+
 from dashboard.metrics import no_reply, query, statistics
 from dashboard.metrics.definitions import METRICS, columns_for
 from dashboard.metrics.figures import Figures
@@ -170,19 +172,19 @@ def sides(scope: Scope, by: str, baseline: str | None, candidate: str | None) ->
         newer = _period(scope, candidate) if candidate else scope
         return _period(newer, baseline) if baseline else newer.previous(), newer
     if baseline is None or candidate is None:
-        raise ValueError(f"Give the `baseline` and `candidate` values of {by}.")
+        raise ValueError(_("Give the `baseline` and `candidate` values of %s.") % by)
     if by == "version":
         no_reply.check_comparable(baseline, candidate)
     return scope.narrowed(**{by: baseline}), scope.narrowed(**{by: candidate})
 
 
 def _period(scope: Scope, text: str) -> Scope:
-    first, _, last = text.partition("/")
+    first, _slash, last = text.partition("/")
     try:
         start = read_time(first, scope.project.zone)
         end = read_time(last, scope.project.zone) if last else start + (scope.end - scope.start)
     except ValueError:
-        raise ValueError("Write a period as START/END, in ISO 8601.") from None
+        raise ValueError(_("Write a period as START/END, in ISO 8601.")) from None
     if start >= end:
-        raise ValueError("A period must end after it starts.")
+        raise ValueError(_("A period must end after it starts."))
     return scope.during(start, end)

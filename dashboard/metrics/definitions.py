@@ -25,7 +25,7 @@ _LEFT_OUT = {
 @dataclass(frozen=True)
 class Metric:
     title: str | Promise
-    meaning: str
+    meaning: str | Promise
     unit: Unit
     # Measures: the one that is counted, and the one that it is divided by.
     of: str
@@ -81,75 +81,83 @@ class Metric:
         return ratio(sums[self.of], sums[self.over])
 
 
-def _rate(title: str | Promise, of: str, over: str, meaning: str, **options: Any) -> Metric:
+def _rate(title: str | Promise, of: str, over: str, meaning: str | Promise, **options: Any) -> Metric:
     return Metric(title, meaning, "rate", of, over, **options)
 
 
-_CALLS = "of the replies that made or tried a tool call, or gave requested JSON"
 _MEANINGS = {
-    "attempts": "HTTP exchanges with a model, retries included.",
-    "provider_errors": "HTTP errors, timeouts and dead streams. Most count for a model, but for no version of it.",
-    "handled": "Failed attempts that the app ran, repaired or accepted. They fail no operation and lose no money.",
-    "runs": "User turns: a first attempt together with the steps and retries that follow from it.",
-    "chains": "Operations: a first attempt together with its retries.",
-    "lost_chains": "Operations in which every attempt failed, so the app got nothing usable.",
-    "retries": "Attempts after the first at one operation.",
-    "unpriced": "Replies with an unknown price or no usage. Money figures leave them out.",
-    "cost_usd": "What all priced attempts cost.",
-    "retry_cost_usd": "What retries added. The first answer after a free error, such as a 429, adds nothing.",
-    "failed_cost_usd": "What was paid for failed attempts that the app did not use.",
-    "saved_retries": "Replies that the SDK repaired in the app. Each is taken to have saved one retry.",
-    "saved_retry_cost_usd": "An estimate: one retry for each reply that the SDK repaired, at that reply's own cost.",
-    "wasted_cost_usd": "What was paid for every attempt of the operations that failed.",
-} | {kind.value: entry.meaning for kind, entry in CATALOGUE.items()}
+    "attempts": _("HTTP exchanges with a model, retries included."),
+    "provider_errors": _("HTTP errors, timeouts and dead streams. Most count for a model, but for no version of it."),
+    "handled": _("Failed attempts that the app ran, repaired or accepted. They fail no operation and lose no money."),
+    "runs": _("User turns: a first attempt together with the steps and retries that follow from it."),
+    "chains": _("Operations: a first attempt together with its retries."),
+    "lost_chains": _("Operations in which every attempt failed, so the app got nothing usable."),
+    "retries": _("Attempts after the first at one operation."),
+    "unpriced": _("Replies with an unknown price or no usage. Money figures leave them out."),
+    "cost_usd": _("What all priced attempts cost."),
+    "retry_cost_usd": _("What retries added. The first answer after a free error, such as a 429, adds nothing."),
+    "failed_cost_usd": _("What was paid for failed attempts that the app did not use."),
+    "saved_retries": _("Replies that the SDK repaired in the app. Each is taken to have saved one retry."),
+    "saved_retry_cost_usd": _("An estimate: one retry for each reply that the SDK repaired, at that reply's own cost."),
+    "wasted_cost_usd": _("What was paid for every attempt of the operations that failed."),
+} | {kind.value: _(entry.meaning) for kind, entry in CATALOGUE.items()}
 
 METRICS = {
     "parse_failure_rate": _rate(
-        _("Parse-failure rate"), "parse_failures", "call_attempts", f"Replies whose JSON did not parse, out {_CALLS}."
+        _("Parse-failure rate"),
+        "parse_failures",
+        "call_attempts",
+        _(
+            "Replies whose JSON did not parse, out of the replies that made or tried a tool call, or gave requested "
+            "JSON."
+        ),
     ),
     "empty_response_rate": _rate(
         _("Empty-response rate"),
         "empty_responses",
         "responses",
-        "Replies with no call and no visible text, out of all checked replies.",
+        _("Replies with no call and no visible text, out of all checked replies."),
     ),
     "retry_cost_rate": _rate(
-        _("Retry-cost rate"), "retry_cost_usd", "cost_usd", "The share of spend that retries added."
+        _("Retry-cost rate"), "retry_cost_usd", "cost_usd", _("The share of spend that retries added.")
     ),
     "schema_failure_rate": _rate(
-        _("Schema-failure rate"), "schema_failures", "call_attempts", f"Replies that broke the schema, out {_CALLS}."
+        _("Schema-failure rate"),
+        "schema_failures",
+        "call_attempts",
+        _("Replies that broke the schema, out of the replies that made or tried a tool call, or gave requested JSON."),
     ),
     "failure_rate": _rate(
         _("Failure rate"),
         "failures",
         "checked",
-        "Attempts with any failure, provider errors included, out of all checked attempts.",
+        _("Attempts with any failure, provider errors included, out of all checked attempts."),
         needs_most_checked=True,
     ),
     "failure_rate_after_repair": _rate(
         _("Failure rate after repair"),
         "unrepairable",
         "checked",
-        "The failure rate if the app repaired JSON, coerced types without loss and rescued calls in text.",
+        _("The failure rate if the app repaired JSON, coerced types without loss and rescued calls in text."),
         needs_most_checked=True,
     ),
     "unhandled_failure_rate": _rate(
         _("Unhandled-failure rate"),
         "unhandled_failures",
         "checked",
-        "Failures that the app did not run, repair or accept, out of all checked attempts.",
+        _("Failures that the app did not run, repair or accept, out of all checked attempts."),
         needs_most_checked=True,
     ),
     "execution_error_rate": _rate(
         _("Tool-error rate"),
         "execution_errors",
         "executions",
-        "Executions in which the tool raised, timed out or reported failure.",
+        _("Executions in which the tool raised, timed out or reported failure."),
     ),
-    "executions": Metric(_("Executions"), "Runs of a tool.", "count", "executions"),
+    "executions": Metric(_("Executions"), _("Runs of a tool."), "count", "executions"),
     "execution_errors": Metric(
         _("Execution errors"),
-        "Runs of a tool that raised, timed out or reported failure.",
+        _("Runs of a tool that raised, timed out or reported failure."),
         "count",
         "execution_errors",
     ),
@@ -157,24 +165,27 @@ METRICS = {
         _("Provider-error rate"),
         "provider_errors",
         "attempts",
-        "HTTP errors, timeouts and dead streams, of all attempts.",
+        _("HTTP errors, timeouts and dead streams, of all attempts."),
     ),
     "tool_call_rate": _rate(
         _("Tool-call rate"),
         "tool_calls",
         "tool_offers",
-        "Replies that called a tool, out of those that were offered tools.",
+        _("Replies that called a tool, out of those that were offered tools."),
         higher_is_better=True,
         explained_by="no_calls",
     ),
     "retry_token_rate": _rate(
-        _("Retry-token rate"), "retry_tokens", "tokens", "The share of tokens that retries added. It needs no prices."
+        _("Retry-token rate"),
+        "retry_tokens",
+        "tokens",
+        _("The share of tokens that retries added. It needs no prices."),
     ),
     "first_try_rate": _rate(
         _("First-try rate"),
         "first_try_chains",
         "chains",
-        "Operations whose first attempt was usable.",
+        _("Operations whose first attempt was usable."),
         higher_is_better=True,
         explained_by="missed_first_tries",
         needs_most_checked=True,
@@ -183,14 +194,14 @@ METRICS = {
         _("Failed-operation rate"),
         "lost_chains",
         "chains",
-        "Operations in which every attempt failed.",
+        _("Operations in which every attempt failed."),
         needs_most_checked=True,
     ),
     "pass_rate": _rate(
         _("Pass rate"),
         "passed",
         "graded",
-        "Attempts graded correct, of those that the app graded.",
+        _("Attempts graded correct, of those that the app graded."),
         higher_is_better=True,
         explained_by="graded",
     ),
@@ -198,13 +209,13 @@ METRICS = {
         _("Parallel-call reliability"),
         "parallel_successes",
         "parallel_attempts",
-        "Replies with several calls that had no failure.",
+        _("Replies with several calls that had no failure."),
         higher_is_better=True,
         explained_by="parallel_failures",
     ),
     "cost_per_success_usd": Metric(
         _("Cost per success"),
-        "What fully priced operations cost, retries and failed ones included, for each one that did not fail.",
+        _("What fully priced operations cost, retries and failed ones included, for each one that did not fail."),
         "usd",
         "priced_chain_cost_usd",
         "priced_successes",
@@ -212,17 +223,19 @@ METRICS = {
         explained_by="attempts",
     ),
     "cost_per_attempt_usd": Metric(
-        _("Cost per attempt"), "Spend for each priced attempt.", "usd", "cost_usd", "priced"
+        _("Cost per attempt"), _("Spend for each priced attempt."), "usd", "cost_usd", "priced"
     ),
     "latency_p50_ms": Metric(
-        _("Median latency"), "Half of the attempts were quicker.", "ms", "attempts", percentile=0.5
+        _("Median latency"), _("Half of the attempts were quicker."), "ms", "attempts", percentile=0.5
     ),
-    "latency_p95_ms": Metric(_("95% latency"), "One attempt in twenty was slower.", "ms", "attempts", percentile=0.95),
+    "latency_p95_ms": Metric(
+        _("95% latency"), _("One attempt in twenty was slower."), "ms", "attempts", percentile=0.95
+    ),
     "duration_p50_ms": Metric(
-        _("Median tool duration"), "Half of the timed executions were quicker.", "ms", "executions", percentile=0.5
+        _("Median tool duration"), _("Half of the timed executions were quicker."), "ms", "executions", percentile=0.5
     ),
     "duration_p95_ms": Metric(
-        _("95% tool duration"), "One timed execution in twenty was slower.", "ms", "executions", percentile=0.95
+        _("95% tool duration"), _("One timed execution in twenty was slower."), "ms", "executions", percentile=0.95
     ),
 }
 METRICS |= {

@@ -6,6 +6,8 @@ It is never ranked, compared, drawn or blamed as one, and its errors are judged 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
+from django.utils.translation import gettext as _
+
 from dashboard.metrics.figures import Figures
 from ingest.series import NO_REPLY
 
@@ -30,4 +32,4 @@ def with_denominators(rows: Sequence[Figures]) -> Iterator[tuple[Figures, int]]:
 
 def check_comparable(*versions: str) -> None:
     if not all(map(is_version, versions)):
-        raise ValueError(f"{NO_REPLY} is not a version. Compare error rates by model or provider.")
+        raise ValueError(_("%s is not a version. Compare error rates by model or provider.") % NO_REPLY)

@@ -1,5 +1,6 @@
 """Gets a command to the point where Django is set up on a database with the right schema."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
@@ -77,7 +78,10 @@ def migrate() -> None:
             )
         if executor.migration_plan(executor.loader.graph.leaf_nodes()):
             require_right_to_create()
-            call_command("migrate", verbosity=0, skip_checks=True)
+            # A new database takes a second, but a large one can take minutes, so each migration is named as it starts.
+            if is_upgrade := bool(executor.loader.applied_migrations):
+                print("Upgrading the database. A large one takes a while.", file=sys.stderr)
+            call_command("migrate", verbosity=int(is_upgrade), stdout=sys.stderr, skip_checks=True)
         cursor.execute("SELECT to_regnamespace('pgmq') IS NULL")
         if cursor.fetchone()[0] and not environment.broker_url():
             require_right_to_create()

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 import msgspec
+from django.utils.translation import gettext_lazy
 
 from dashboard.samples.sample import Sample
 from ingest import flags
@@ -19,10 +20,16 @@ from ingest.storage.queries import chains, lookup
 
 _MOST_TRIES_SHOWN = 200
 _BYTES_LOADED_AT_ONCE = 2**20
-_THINNED = "The bodies were deleted to keep the project within its disk budget. Other examples of each finding remain."
-_NOT_STORED = "The bodies were not stored, because the project was over its disk budget and this finding is common."
-_INCOMPLETE = "The bodies cannot be shown, because part of them is no longer in the database."
-_NO_DEFINITIONS = "The request is shown without its tool definitions, which are no longer in the database."
+_THINNED = gettext_lazy(
+    "The bodies were deleted to keep the project within its disk budget. Other examples of each finding remain."
+)
+_NOT_STORED = gettext_lazy(
+    "The bodies were not stored, because the project was over its disk budget and this finding is common."
+)
+_INCOMPLETE = gettext_lazy("The bodies cannot be shown, because part of them is no longer in the database.")
+_NO_DEFINITIONS = gettext_lazy(
+    "The request is shown without its tool definitions, which are no longer in the database."
+)
 
 
 def describe(project: Project, found: Sequence[Attempt], *, with_bodies: bool = False) -> list[Sample]:
@@ -43,18 +50,18 @@ def describe(project: Project, found: Sequence[Attempt], *, with_bodies: bool = 
         if attempt.id not in kept:
             findings = [_outline(groups[id]) for id in attempt.group_ids or () if id in groups]
             skipped = attempt.group_ids and not attempt.flags & flags.KEPT
-            return Sample(attempt, named, _failures_first(findings), [_NOT_STORED] if skipped else [], None)
+            return Sample(attempt, named, _failures_first(findings), [str(_NOT_STORED)] if skipped else [], None)
         (judged, thinned), body = kept[attempt.id], bodies.get(attempt.id)
         notes = judged["notes"]
         if thinned:
-            notes.append(_THINNED)
+            notes.append(str(_THINNED))
         elif with_bodies and body is None:
-            notes.append(_INCOMPLETE)
+            notes.append(str(_INCOMPLETE))
         elif body and "request" in body and attempt.toolset_id:
             if attempt.toolset_id in definitions:
                 body["request"] = toolsets.with_definitions(body["request"], definitions[attempt.toolset_id]["request"])
             elif not toolsets.definitions_in(body["request"]):
-                notes.append(_NO_DEFINITIONS)
+                notes.append(str(_NO_DEFINITIONS))
         return Sample(attempt, named, _failures_first(msgspec.convert(judged["findings"], list[Finding])), notes, body)
 
     return [sample(attempt) for attempt in found]

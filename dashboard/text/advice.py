@@ -5,8 +5,8 @@ from collections.abc import Callable
 from django.utils.translation import gettext as _
 
 from dashboard.diagnosis import advice
+from dashboard.text import findings
 from dashboard.text.formatting import count, percent
-from ingest.core.kinds import CATALOGUE
 
 
 def describe(item: advice.Advice, quote: Callable[[str], str] = str) -> str:
@@ -46,7 +46,7 @@ def describe(item: advice.Advice, quote: Callable[[str], str] = str) -> str:
             text = _("%(lost)s of the newest %(examples)s were in operations that never got a usable reply.")
             return text % vars(item)
         case advice.General(kind, cause):
-            return CATALOGUE[kind].advice_for(cause)
+            return findings.advice(kind, cause)
 
 
 def _steps(item: advice.Repairable) -> str:

@@ -24,8 +24,16 @@ def title(kind: str, cause: str = "") -> str:
     if not cause or cause in _OBVIOUS_CAUSES:
         plain = _(CATALOGUE[Kind(kind)].title)
         return _("Possible %(hint)s") % {"hint": plain.lower()} if kind in HINTS else plain
-    cause = CAUSES.get(cause, cause)
+    cause = _(CAUSES.get(cause, cause))
     return f"{title(kind)} ({cause[0].lower()}{cause[1:]})"
+
+
+def meaning(kind: str) -> str:
+    return _(CATALOGUE[Kind(kind)].meaning)
+
+
+def advice(kind: str, cause: str | None) -> str:
+    return _(CATALOGUE[Kind(kind)].advice_for(cause))
 
 
 def name(kind: str, cause: str, place: str) -> str:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from django.conf import settings
 from django.db import transaction
 from django.template.defaultfilters import filesizeformat
+from django.utils.translation import gettext as _
 
 from dashboard.alerts.notify import notices
 from dashboard.config import environment
@@ -17,7 +18,6 @@ _GB = 2**30
 _REMIND_AFTER = timedelta(days=1)
 # A shortage ends only well above where it began, so that a disk near the line sends one message.
 _RECOVERY = 1.25
-_ADVICE = "Grow the disk or free room on it. A lower disk budget or a shorter retention then slows the growth."
 
 
 class Space(NamedTuple):
@@ -52,7 +52,9 @@ def watch(space: Space | None, now: datetime) -> None:
             if space and space.free < space.short_below * (_RECOVERY if was_short else 1):
                 _warn(use, space, now)
             elif was_short:
-                title = "The disk of Toolvitals has room again" if space else "Toolvitals no longer watches its disk"
+                title = (
+                    _("The disk of Toolvitals has room again") if space else _("Toolvitals no longer watches its disk")
+                )
                 notices.send(use.project, "disk", title, [], now, critical=use.disk_critical, over=True)
                 DiskUse.objects.filter(pk=use.pk).update(disk_left=None, disk_critical=False, warned_at=None)
 
@@ -61,10 +63,19 @@ def _warn(use: DiskUse, space: Space, now: datetime) -> None:
     critical = use.disk_critical or space.free < space.short_below // 4
     if use.warned_at is None or now - use.warned_at >= _REMIND_AFTER or critical != use.disk_critical:
         facts = [
-            ("Free", f"{filesizeformat(space.free)} of {filesizeformat(space.size)}"),
-            ("Why it matters", "On a full disk, Toolvitals takes no records and sends no alerts."),
-            ("What to do", _ADVICE),
+            (
+                _("Free"),
+                _("%(free)s of %(size)s") % {name: filesizeformat(size) for name, size in space._asdict().items()},
+            ),
+            (_("Why it matters"), _("On a full disk, Toolvitals takes no records and sends no alerts.")),
+            (
+                _("What to do"),
+                _(
+                    "Grow the disk or free room on it. A lower disk budget or a shorter retention then slows the "
+                    "growth."
+                ),
+            ),
         ]
-        notices.send(use.project, "disk", "The disk of Toolvitals is nearly full", facts, now, critical=critical)
+        notices.send(use.project, "disk", _("The disk of Toolvitals is nearly full"), facts, now, critical=critical)
         use.warned_at = now
     DiskUse.objects.filter(pk=use.pk).update(disk_left=space.free, disk_critical=critical, warned_at=use.warned_at)

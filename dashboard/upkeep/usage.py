@@ -1,6 +1,9 @@
 """How much room the data takes."""
 
 from dataclasses import dataclass
+from typing import Any
+
+from django.utils.translation import gettext_lazy as _
 
 from dashboard.rollups.tables import ROLLUPS
 from ingest.models import Project
@@ -14,22 +17,20 @@ _KEPT_ATTEMPTS = """
     SELECT coalesce(sum(attempts) FILTER (WHERE project_id = %(project)s), 0), coalesce(sum(attempts), 0)
     FROM totals_by_day JOIN project ON project.id = project_id
     WHERE retained_since IS NULL OR bucket > retained_since - interval '1 day'"""
-_QUEUES = "Changes for the rollup job"
+_QUEUES = _("Changes for the rollup job")
 _PARTS = {
-    "attempt": "Attempts",
-    **dict.fromkeys(("run", "run_member", "link", "execution", "report"), "Runs and executions"),
-    "body": "Bodies",
-    "part": "Bodies",
-    "toolset": "Bodies",
+    "attempt": _("Attempts"),
+    **dict.fromkeys(("run", "run_member", "link", "execution", "report"), _("Runs and executions")),
+    **dict.fromkeys(("body", "part", "toolset"), _("Bodies")),
     **{source.queue: _QUEUES for source in SOURCES},
-    **{rollup.name: "Rollups" for rollup in ROLLUPS},
+    **{rollup.name: _("Rollups") for rollup in ROLLUPS},
 }
 
 
 @dataclass(frozen=True)
 class Usage:
     # Bytes, for the whole database, indexes included.
-    parts: dict[str, int]
+    parts: dict[Any, int]
     total: int
     # The project's attempts, counted to the day, and their share of the bytes.
     attempts: int
@@ -44,4 +45,4 @@ def of(project: Project) -> Usage:
     [(own, everyone)] = sql.rows(_KEPT_ATTEMPTS, {"project": project.pk})
     [(total,)] = sql.rows("SELECT pg_database_size(current_database())")
     share = (sum(parts.values()) - parts[_QUEUES]) * own // max(everyone, 1)
-    return Usage(parts | {"Everything else": max(total - sum(parts.values()), 0)}, total, own, share)
+    return Usage(parts | {_("Everything else"): max(total - sum(parts.values()), 0)}, total, own, share)

@@ -7,8 +7,8 @@ from typing import Any, Literal
 Severity = Literal["failure", "warning", "hint"]
 
 
-def gettext_noop(text: str) -> str:
-    """Marks a title for the dashboard to translate. The SDK shares this module, and has no Django."""
+def _(text: str) -> str:
+    """Marks a text for the dashboard to translate. The SDK shares this module, and has no Django."""
     return text
 
 
@@ -48,335 +48,392 @@ class Kind(str, Enum):
         "provider_error",
         0,
         "failure",
-        gettext_noop("Provider error"),
-        "The provider gave an error or no reply: an HTTP error, a timeout, an error inside a 200, or a dead stream.",
-        "Retry rate limits, timeouts and server errors with backoff, or fall back to another provider. The others "
-        "will fail again until you fix the key or the bill, the tool's schema, the history or the prompt's length.",
+        _("Provider error"),
+        _("The provider gave an error or no reply: an HTTP error, a timeout, an error inside a 200, or a dead stream."),
+        _(
+            "Retry rate limits, timeouts and server errors with backoff, or fall back to another provider. The others "
+            "will fail again until you fix the key or the bill, the tool's schema, the history or the prompt's length."
+        ),
         {
-            "rate_limit": "Rate limit",
-            "auth": "Authentication or billing",
-            "tool_schema": "Tool schema rejected",
-            "history": "History rejected",
-            "context_length": "Prompt too long",
-            "bad_request": "Bad request",
-            "timeout": "Timeout",
-            "server": "Server or connection",
+            "rate_limit": _("Rate limit"),
+            "auth": _("Authentication or billing"),
+            "tool_schema": _("Tool schema rejected"),
+            "history": _("History rejected"),
+            "context_length": _("Prompt too long"),
+            "bad_request": _("Bad request"),
+            "timeout": _("Timeout"),
+            "server": _("Server or connection"),
         },
         {
-            "auth": "Retrying will not help. Check the key, and the account's credit and spending limit.",
-            "tool_schema": "Every request that offers this tool will fail. Fix its definition as the message says, or "
-            "stop offering it.",
-            "history": "This conversation will fail again as it is. Send each reply back unchanged, with its reasoning "
-            "and signatures, and put each result straight after its call.",
-            "context_length": "Shorten or summarise the history, cap the size of tool results, or use a model with a "
-            "longer context.",
+            "auth": _("Retrying will not help. Check the key, and the account's credit and spending limit."),
+            "tool_schema": _(
+                "Every request that offers this tool will fail. Fix its definition as the message says, or "
+                "stop offering it."
+            ),
+            "history": _(
+                "This conversation will fail again as it is. Send each reply back unchanged, with its reasoning "
+                "and signatures, and put each result straight after its call."
+            ),
+            "context_length": _(
+                "Shorten or summarise the history, cap the size of tool results, or use a model with a longer context."
+            ),
         },
     )
     REFUSED = Entry(
         "refused",
         1,
         "failure",
-        gettext_noop("Refused"),
-        "The model declined to answer, or a content filter stopped the prompt or the reply.",
-        "Do not resend the same prompt. Find what set it off, then reword it or review the provider's filter settings.",
-        {"refusal": "The model declined", "content_filter": "Content filter"},
+        _("Refused"),
+        _("The model declined to answer, or a content filter stopped the prompt or the reply."),
+        _(
+            "Do not resend the same prompt. Find what set it off, then reword it or review the provider's filter "
+            "settings."
+        ),
+        {"refusal": _("The model declined"), "content_filter": _("Content filter")},
     )
     EMPTY_RESPONSE = Entry(
         "empty_response",
         2,
         "failure",
-        gettext_noop("Empty reply"),
-        "The reply has no call and nothing that a user could see. Reasoning alone counts as empty.",
-        "Retry once with a short nudge, then switch model. If the reasoning used up the tokens, raise the limit or "
-        "lower the reasoning effort.",
-        {"blank": "Nothing at all", "reasoning_only": "Reasoning only"},
+        _("Empty reply"),
+        _("The reply has no call and nothing that a user could see. Reasoning alone counts as empty."),
+        _(
+            "Retry once with a short nudge, then switch model. If the reasoning used up the tokens, raise the limit or "
+            "lower the reasoning effort."
+        ),
+        {"blank": _("Nothing at all"), "reasoning_only": _("Reasoning only")},
     )
     TRUNCATED = Entry(
         "truncated",
         3,
         "failure",
-        gettext_noop("Cut off at the token limit"),
-        "The reply ran into the token limit where a call or JSON was in play, or before it said anything.",
-        "Raise the output limit, or ask for less in one call. Do not repair the JSON: the missing part is gone.",
-        {"runaway": "After runaway repetition"},
-        {"runaway": "Do not raise the output limit: the reply was repeating itself. Lower it, and retry."},
+        _("Cut off at the token limit"),
+        _("The reply ran into the token limit where a call or JSON was in play, or before it said anything."),
+        _("Raise the output limit, or ask for less in one call. Do not repair the JSON: the missing part is gone."),
+        {"runaway": _("After runaway repetition")},
+        {"runaway": _("Do not raise the output limit: the reply was repeating itself. Lower it, and retry.")},
     )
     MALFORMED_JSON = Entry(
         "malformed_json",
         4,
         "failure",
-        gettext_noop("Malformed JSON"),
-        "The arguments or the requested JSON do not parse, or the provider itself reports a malformed call.",
-        "Turn on the provider's strict mode if it has one. Otherwise pass repair=True to the SDK, which runs "
-        "json-repair in your app, and send the parser's error back to the model for the rest.",
+        _("Malformed JSON"),
+        _("The arguments or the requested JSON do not parse, or the provider itself reports a malformed call."),
+        _(
+            "Turn on the provider's strict mode if it has one. Otherwise pass repair=True to the SDK, which runs "
+            "json-repair in your app, and send the parser's error back to the model for the rest."
+        ),
         {
-            "cut_off": "Cut off",
-            "trailing_comma": "Trailing comma",
-            "single_quotes": "Single or curly quotes",
-            "python_literal": "A Python literal",
-            "comment": "Comment",
-            "code_fence": "Code fence",
-            "surrounding_text": "Text around the JSON",
-            "unescaped_character": "Unescaped character",
-            "concatenated": "Objects run together",
-            "unquoted_key": "Key without quotes",
-            "missing_comma": "Missing comma",
-            "extra_bracket": "Extra bracket",
-            "non_finite_number": "A NaN, Infinity or undefined",
-            "not_json": "Not JSON at all",
-            "invalid_syntax": "Invalid syntax",
-            "reported_by_provider": "Reported by the provider",
+            "cut_off": _("Cut off"),
+            "trailing_comma": _("Trailing comma"),
+            "single_quotes": _("Single or curly quotes"),
+            "python_literal": _("A Python literal"),
+            "comment": _("Comment"),
+            "code_fence": _("Code fence"),
+            "surrounding_text": _("Text around the JSON"),
+            "unescaped_character": _("Unescaped character"),
+            "concatenated": _("Objects run together"),
+            "unquoted_key": _("Key without quotes"),
+            "missing_comma": _("Missing comma"),
+            "extra_bracket": _("Extra bracket"),
+            "non_finite_number": _("A NaN, Infinity or undefined"),
+            "not_json": _("Not JSON at all"),
+            "invalid_syntax": _("Invalid syntax"),
+            "reported_by_provider": _("Reported by the provider"),
         },
     )
     CALL_IN_TEXT = Entry(
         "call_in_text",
         5,
         "failure",
-        gettext_noop("Call written as text"),
-        "The model wrote a call to an offered tool in its text or reasoning, so your app does not see it as a call.",
-        "On your own server, check that the chat template and the tool-call parser suit the model. Through a gateway,"
-        " try another upstream host. Keep example calls out of the prompt.",
-        {"in_text": "In the text", "in_reasoning": "In the reasoning"},
+        _("Call written as text"),
+        _("The model wrote a call to an offered tool in its text or reasoning, so your app does not see it as a call."),
+        _(
+            "On your own server, check that the chat template and the tool-call parser suit the model. Through a "
+            "gateway, try another upstream host. Keep example calls out of the prompt."
+        ),
+        {"in_text": _("In the text"), "in_reasoning": _("In the reasoning")},
     )
     MISSING_CALL = Entry(
         "missing_call",
         6,
         "failure",
-        gettext_noop("Missing call"),
-        "The request forced a call, or the finish reason announced one, and something else came.",
-        "Check that this model and host honour the tool choice; some ignore it. Count the calls in a reply instead of"
-        " trusting its finish reason.",
-        {"forced": "Forced", "announced": "Announced", "other_tool": "Another tool was called"},
+        _("Missing call"),
+        _("The request forced a call, or the finish reason announced one, and something else came."),
+        _(
+            "Check that this model and host honour the tool choice; some ignore it. Count the calls in a reply instead "
+            "of trusting its finish reason."
+        ),
+        {"forced": _("Forced"), "announced": _("Announced"), "other_tool": _("Another tool was called")},
     )
     UNKNOWN_TOOL = Entry(
         "unknown_tool",
         7,
         "failure",
-        gettext_noop("Unknown tool"),
-        "The model called a tool that the request did not offer.",
-        "Answer with an error that lists the real tools. Remove old tool names from the prompt and the history. Stray"
-        " markup in the name points to the server's parser.",
+        _("Unknown tool"),
+        _("The model called a tool that the request did not offer."),
+        _(
+            "Answer with an error that lists the real tools. Remove old tool names from the prompt and the history. "
+            "Stray markup in the name points to the server's parser."
+        ),
     )
     BAD_CALL_ID = Entry(
         "bad_call_id",
         8,
         "failure",
-        gettext_noop("Bad call id"),
-        "A call has no id, or the id of another call, so its result cannot be matched to it.",
-        "Give each such call a fresh id before you add it to the history, and report the fault to the host.",
-        {"missing_id": "No id", "repeated_id": "Repeated id"},
+        _("Bad call id"),
+        _("A call has no id, or the id of another call, so its result cannot be matched to it."),
+        _("Give each such call a fresh id before you add it to the history, and report the fault to the host."),
+        {"missing_id": _("No id"), "repeated_id": _("Repeated id")},
     )
     WRONG_TYPE = Entry(
         "wrong_type",
         9,
         "failure",
-        gettext_noop("Wrong type"),
-        "A value has another type than the schema asks for, such as a number in quotes or null for an optional field.",
-        "Turn on strict mode, or pass repair=True to the SDK, which coerces values where nothing is lost."
-        " Allow null in the schema if you accept it.",
+        _("Wrong type"),
+        _(
+            "A value has another type than the schema asks for, such as a number in quotes or null for an optional "
+            "field."
+        ),
+        _(
+            "Turn on strict mode, or pass repair=True to the SDK, which coerces values where nothing is lost."
+            " Allow null in the schema if you accept it."
+        ),
     )
     MISSING_REQUIRED = Entry(
         "missing_required",
         10,
         "failure",
-        gettext_noop("Missing required field"),
-        "A property that the schema requires is not there.",
-        "Say in the field's description where its value comes from. If the model cannot always know it, make it "
-        "optional so that the model need not guess.",
+        _("Missing required field"),
+        _("A property that the schema requires is not there."),
+        _(
+            "Say in the field's description where its value comes from. If the model cannot always know it, make it "
+            "optional so that the model need not guess."
+        ),
     )
     ENUM_VIOLATION = Entry(
         "enum_violation",
         11,
         "failure",
-        gettext_noop("Value not in the list"),
-        "A value is not one of those that the schema allows.",
-        "Name the allowed values in the description, or turn on strict mode. Map frequent near misses in your app.",
+        _("Value not in the list"),
+        _("A value is not one of those that the schema allows."),
+        _("Name the allowed values in the description, or turn on strict mode. Map frequent near misses in your app."),
     )
     UNEXPECTED_PROPERTY = Entry(
         "unexpected_property",
         12,
         "failure",
-        gettext_noop("Unexpected field"),
-        "The model sent a property that a closed schema does not have.",
-        "If it stands in for a real field, rename that field to what the model expects. Otherwise drop it in your app.",
+        _("Unexpected field"),
+        _("The model sent a property that a closed schema does not have."),
+        _(
+            "If it stands in for a real field, rename that field to what the model expects. Otherwise drop it in your "
+            "app."
+        ),
     )
     CONSTRAINT_VIOLATION = Entry(
         "constraint_violation",
         13,
         "failure",
-        gettext_noop("Constraint broken"),
-        "A value has the right type but breaks a rule such as a range, a length or a pattern.",
-        "State the rule in the field's description, as many providers do not enforce it even in strict mode.",
+        _("Constraint broken"),
+        _("A value has the right type but breaks a rule such as a range, a length or a pattern."),
+        _("State the rule in the field's description, as many providers do not enforce it even in strict mode."),
         {
-            "minimum": "Too small",
-            "exclusiveMinimum": "Not above the bound",
-            "maximum": "Too large",
-            "exclusiveMaximum": "Not below the bound",
-            "multipleOf": "Not a multiple",
-            "minLength": "Too short",
-            "maxLength": "Too long",
-            "pattern": "Does not match the pattern",
-            "minItems": "Too few items",
-            "maxItems": "Too many items",
-            "uniqueItems": "Repeated items",
-            "contains": "A required item is missing",
-            "unevaluatedItems": "Unexpected items",
-            "minProperties": "Too few properties",
-            "maxProperties": "Too many properties",
-            "propertyNames": "Invalid property name",
-            "anyOf": "Fits no alternative",
-            "oneOf": "Fits several alternatives",
-            "not": "Ruled out",
-            "schema": "Too intricate to pin down",
-            "falseSchema": "No value is allowed",
+            "minimum": _("Too small"),
+            "exclusiveMinimum": _("Not above the bound"),
+            "maximum": _("Too large"),
+            "exclusiveMaximum": _("Not below the bound"),
+            "multipleOf": _("Not a multiple"),
+            "minLength": _("Too short"),
+            "maxLength": _("Too long"),
+            "pattern": _("Does not match the pattern"),
+            "minItems": _("Too few items"),
+            "maxItems": _("Too many items"),
+            "uniqueItems": _("Repeated items"),
+            "contains": _("A required item is missing"),
+            "unevaluatedItems": _("Unexpected items"),
+            "minProperties": _("Too few properties"),
+            "maxProperties": _("Too many properties"),
+            "propertyNames": _("Invalid property name"),
+            "anyOf": _("Fits no alternative"),
+            "oneOf": _("Fits several alternatives"),
+            "not": _("Ruled out"),
+            "schema": _("Too intricate to pin down"),
+            "falseSchema": _("No value is allowed"),
         },
     )
     REJECTED_BY_APP = Entry(
         "rejected_by_app",
         14,
         "failure",
-        gettext_noop("Rejected by your app"),
-        "Your app reported that it could not use the reply.",
-        "Read the reasons. Move any rule that a schema can express into the schema, where the model can see it.",
+        _("Rejected by your app"),
+        _("Your app reported that it could not use the reply."),
+        _("Read the reasons. Move any rule that a schema can express into the schema, where the model can see it."),
     )
     DUPLICATE_CALL = Entry(
         "duplicate_call",
         15,
         "warning",
-        gettext_noop("Duplicate call"),
-        "One reply calls the same tool twice with the same arguments.",
-        "Drop the copies before running them, or make the tool safe to repeat. Turning off parallel calls also helps.",
+        _("Duplicate call"),
+        _("One reply calls the same tool twice with the same arguments."),
+        _(
+            "Drop the copies before running them, or make the tool safe to repeat. Turning off parallel calls also "
+            "helps."
+        ),
     )
     CALL_LOOP = Entry(
         "call_loop",
         16,
         "warning",
-        gettext_noop("Call loop"),
-        "The model made the same call, or cycle of two or three calls, a third time running, with unchanged results.",
-        "Cap the repeats in your agent loop, and have the tool's result say what to try instead.",
+        _("Call loop"),
+        _(
+            "The model made the same call, or cycle of two or three calls, a third time running, with unchanged "
+            "results."
+        ),
+        _("Cap the repeats in your agent loop, and have the tool's result say what to try instead."),
     )
     BROKEN_HISTORY = Entry(
         "broken_history",
         17,
         "warning",
-        gettext_noop("Broken history"),
-        "The request's newest step has a result without its call, a call without its result, or an empty result.",
-        "Trim a call and its result together, and answer every call, even one that failed or was cancelled.",
+        _("Broken history"),
+        _("The request's newest step has a result without its call, a call without its result, or an empty result."),
+        _("Trim a call and its result together, and answer every call, even one that failed or was cancelled."),
         {
-            "result_without_call": "Result without its call",
-            "call_without_result": "Call without its result",
-            "result_out_of_place": "Result not straight after its call",
-            "empty_result": "Empty result",
+            "result_without_call": _("Result without its call"),
+            "call_without_result": _("Call without its result"),
+            "result_out_of_place": _("Result not straight after its call"),
+            "empty_result": _("Empty result"),
         },
     )
     TOOL_ERROR = Entry(
         "tool_error",
         18,
         "warning",
-        gettext_noop("Tool error"),
-        "One of your tools has just returned an error to the model.",
-        "Look at the tool and what it depends on. If the arguments were at fault, have the error say how to fix them.",
+        _("Tool error"),
+        _("One of your tools has just returned an error to the model."),
+        _(
+            "Look at the tool and what it depends on. If the arguments were at fault, have the error say how to fix "
+            "them."
+        ),
     )
     RISKY_ARGUMENT = Entry(
         "risky_argument",
         19,
         "warning",
-        gettext_noop("Risky argument"),
-        "An argument looks like SQL injection: a condition that is always true, or a quote followed by a comment.",
-        "Bind arguments as parameters and give the tool few rights. Check the conversation for injected instructions.",
-        {"sql_tautology": "Always-true condition", "sql_comment": "Quote, then comment"},
+        _("Risky argument"),
+        _("An argument looks like SQL injection: a condition that is always true, or a quote followed by a comment."),
+        _(
+            "Bind arguments as parameters and give the tool few rights. Check the conversation for injected "
+            "instructions."
+        ),
+        {"sql_tautology": _("Always-true condition"), "sql_comment": "Quote, then comment"},
     )
     SENSITIVE_CALL = Entry(
         "sensitive_call",
         20,
         "warning",
-        gettext_noop("Sensitive call"),
-        "The model called a tool that this project lists as sensitive. Each such call is kept.",
-        "Check that the call was wanted. Ask for confirmation before any action that cannot be undone.",
+        _("Sensitive call"),
+        _("The model called a tool that this project lists as sensitive. Each such call is kept."),
+        _("Check that the call was wanted. Ask for confirmation before any action that cannot be undone."),
     )
     NEEDS_REVIEW = Entry(
         "needs_review",
         21,
         "warning",
-        gettext_noop("Needs review"),
-        "In its `_metadata`, the model asked for a human review or gave a confidence under the project's floor.",
-        "Send these to a person. If there are too many, look for what the inputs have in common.",
-        {"asked_for_review": "Review asked for", "low_confidence": "Low confidence"},
+        _("Needs review"),
+        _("In its `_metadata`, the model asked for a human review or gave a confidence under the project's floor."),
+        _("Send these to a person. If there are too many, look for what the inputs have in common."),
+        {"asked_for_review": _("Review asked for"), "low_confidence": _("Low confidence")},
     )
     FORBIDDEN_CALL = Entry(
         "forbidden_call",
         22,
         "failure",
-        gettext_noop("Forbidden call"),
-        "The model made a call that the request ruled out, or several where parallel calls are off.",
-        "Check each call against what you allowed before you run it. If this host ignores the setting, leave the "
-        "tools that must not be called out of the request.",
+        _("Forbidden call"),
+        _("The model made a call that the request ruled out, or several where parallel calls are off."),
+        _(
+            "Check each call against what you allowed before you run it. If this host ignores the setting, leave the "
+            "tools that must not be called out of the request."
+        ),
         {
-            "calls_off": "Calls were turned off",
-            "not_allowed": "Not an allowed tool",
-            "parallel_off": "Parallel calls were turned off",
+            "calls_off": _("Calls were turned off"),
+            "not_allowed": _("Not an allowed tool"),
+            "parallel_off": _("Parallel calls were turned off"),
         },
     )
     CORRUPTED_ARGUMENT = Entry(
         "corrupted_argument",
         23,
         "failure",
-        gettext_noop("Corrupted argument"),
-        "The JSON is valid, but a key or value holds markup from the chat template, or a NUL and digits for a letter.",
-        "Do not run the call: retry it. On your own server, update the tool-call parser.",
-        {"template_markup": "Template markup", "nul_escape": "A NUL and digits for a letter"},
+        _("Corrupted argument"),
+        _(
+            "The JSON is valid, but a key or value holds markup from the chat template, or a NUL and digits for a "
+            "letter."
+        ),
+        _("Do not run the call: retry it. On your own server, update the tool-call parser."),
+        {"template_markup": _("Template markup"), "nul_escape": _("A NUL and digits for a letter")},
     )
     RUNAWAY_OUTPUT = Entry(
         "runaway_output",
         24,
         "failure",
-        gettext_noop("Runaway output"),
-        "The reply ran to its token limit repeating the same short piece of text.",
-        "Do not raise the output limit: that only pays for more repeats. Lower it, and retry. If it recurs, raise "
-        "the temperature or the repetition penalty, or try another host.",
-        {"repeated_text": "Repeated text", "repeated_whitespace": "Repeated whitespace"},
+        _("Runaway output"),
+        _("The reply ran to its token limit repeating the same short piece of text."),
+        _(
+            "Do not raise the output limit: that only pays for more repeats. Lower it, and retry. If it recurs, raise "
+            "the temperature or the repetition penalty, or try another host."
+        ),
+        {"repeated_text": _("Repeated text"), "repeated_whitespace": _("Repeated whitespace")},
     )
     SUSPECT_ARGUMENT = Entry(
         "suspect_argument",
         25,
         "hint",
-        gettext_noop("Garbled argument"),
-        "A value looks escaped twice, or is a word such as `null` where no value may have been meant.",
-        "Check in the samples whether the value was meant. If not, unescape or drop it in your app, and say in the "
-        "field's description how to leave it empty.",
+        _("Garbled argument"),
+        _("A value looks escaped twice, or is a word such as `null` where no value may have been meant."),
+        _(
+            "Check in the samples whether the value was meant. If not, unescape or drop it in your app, and say in the "
+            "field's description how to leave it empty."
+        ),
         {
-            "html_escaped": "Escaped as HTML",
-            "escaped_twice": "Escaped twice",
-            "placeholder": "A word for no value",
+            "html_escaped": _("Escaped as HTML"),
+            "escaped_twice": _("Escaped twice"),
+            "placeholder": _("A word for no value"),
         },
     )
     LEAKED_MARKUP = Entry(
         "leaked_markup",
         26,
         "hint",
-        gettext_noop("Leaked markup"),
-        "The visible text seems to hold a stray end of reasoning, or a tool result that the model wrote itself.",
-        "On your own server, check that the reasoning parser and the stop tokens suit the model. Do not trust a "
-        "result that no tool gave.",
-        {"reasoning_end": "End of reasoning", "invented_result": "Invented tool result"},
+        _("Leaked markup"),
+        _("The visible text seems to hold a stray end of reasoning, or a tool result that the model wrote itself."),
+        _(
+            "On your own server, check that the reasoning parser and the stop tokens suit the model. Do not trust a "
+            "result that no tool gave."
+        ),
+        {"reasoning_end": _("End of reasoning"), "invented_result": _("Invented tool result")},
     )
     STALLED_TURN = Entry(
         "stalled_turn",
         27,
         "hint",
-        gettext_noop("Stalled turn"),
-        "Tools were offered, and a short reply announces an action, asks nothing and makes no call.",
-        "If your agent stops here, tell the model to go on, or force a call. Say in the prompt that it should act "
-        "and not announce.",
+        _("Stalled turn"),
+        _("Tools were offered, and a short reply announces an action, asks nothing and makes no call."),
+        _(
+            "If your agent stops here, tell the model to go on, or force a call. Say in the prompt that it should act "
+            "and not announce."
+        ),
     )
     PROMPT_TRUNCATED = Entry(
         "prompt_truncated",
         28,
         "hint",
-        gettext_noop("Prompt truncation"),
-        "The provider counted far too few input tokens for the prompt, so it may have dropped part of it.",
-        "Raise the server's context length (`num_ctx` in Ollama), or shorten the prompt yourself so that you choose "
-        "what goes.",
+        _("Prompt truncation"),
+        _("The provider counted far too few input tokens for the prompt, so it may have dropped part of it."),
+        _(
+            "Raise the server's context length (`num_ctx` in Ollama), or shorten the prompt yourself so that you "
+            "choose what goes."
+        ),
     )
 
 

@@ -55,6 +55,7 @@ def test_a_releases_backup_opens_whole(file, database, request):
         server.env["TOOLVITALS_DATABASE_URL"] = request.getfixturevalue("outside").create(name)
     done = server.run("restore", file)
     assert done.returncode == 0, done.stderr
+    assert "Applying ingest.0019_runs" in done.stderr or file.stem != "0.1.0"
 
     # With no worker, nothing is sent to the channel.
     command = [server.program, "web", "--port", server.port, "--workers", 1]

@@ -4,6 +4,7 @@ import re
 from itertools import count
 
 from django.contrib.auth.models import User
+from django.utils.translation import gettext as _
 
 from dashboard.accounts.models import Identity
 from dashboard.accounts.sign_on.person import Person, Refused
@@ -25,7 +26,9 @@ def create(config: SignOn, person: Person) -> Identity:
 def connect(config: SignOn, person: Person, user: User) -> Identity:
     """From now on the account logs in this way only."""
     if find(config, person) or user.identities.filter(issuer=config.issuer).exists():
-        raise Refused("That login already has an account here. Ask an admin to invite that account to your projects.")
+        raise Refused(
+            _("That login already has an account here. Ask an admin to invite that account to your projects.")
+        )
     user.set_unusable_password()
     user.save(update_fields=["password"])
     return Identity.objects.create(user=user, issuer=config.issuer, subject=person.subject)

@@ -8,6 +8,7 @@ from typing import Any
 
 from authlib.common.errors import AuthlibBaseError
 from authlib.integrations.django_client import OAuth
+from django.utils.translation import gettext as _
 from joserfc.errors import JoseError
 from requests import RequestException
 
@@ -39,9 +40,9 @@ def _calling() -> Iterator[None]:
         yield
     except (RequestException, AuthlibBaseError, JoseError, ValueError, RuntimeError) as error:
         logger.warning("Single sign-on failed: %r", error)
-        unreachable = isinstance(error, RequestException)
-        cause = "The provider did not answer properly." if unreachable else "The provider's answer was not accepted."
-        raise Refused(f"{cause} The server's log has the reason.") from error
+        if isinstance(error, RequestException):
+            raise Refused(_("The provider did not answer properly. The server's log has the reason.")) from error
+        raise Refused(_("The provider's answer was not accepted. The server's log has the reason.")) from error
 
 
 def begin(config: SignOn, redirect_uri: str) -> dict[str, str]:

@@ -15,6 +15,7 @@ from django.shortcuts import redirect, render
 from django.urls import reverse
 from django.utils import timezone
 from django.utils.http import url_has_allowed_host_and_scheme
+from django.utils.translation import gettext_lazy as _
 from django.views.decorators.cache import never_cache
 
 from dashboard.accounts import backends, first_run
@@ -30,7 +31,7 @@ from dashboard.config.sign_on import SignOn
 SESSION_LENGTH = timedelta(hours=12)
 _TIME_AT_PROVIDER = timedelta(minutes=15)
 _LONGEST_NEXT = 1500
-_LINK_USED = "That link has been used or has expired. Ask an admin for a new one."
+_LINK_USED = _("That link has been used or has expired. Ask an admin for a new one.")
 
 
 @dataclass
@@ -61,8 +62,8 @@ def _redirect_uri() -> str:
 
 
 def _no_access(person: Person) -> Refused:
-    who = person.name[:150] or "That login"
-    return Refused(f"{who} has no access to any project here. Ask an admin for an invitation link.")
+    who = person.name[:150] or _("That login")
+    return Refused(_("%s has no access to any project here. Ask an admin for an invitation link.") % who)
 
 
 def _refusal(request: HttpRequest, reason: Refused, status: int) -> HttpResponse:
@@ -134,9 +135,9 @@ def _finish(request: HttpRequest, config: SignOn, stored: str | None) -> HttpRes
     from dashboard.accounts.sign_on import provider
 
     if not stored:
-        raise Refused(f"This login took too long, or did not begin in this browser at {settings.PUBLIC_URL}.")
+        raise Refused(_("This login took too long, or did not begin in this browser at %s.") % settings.PUBLIC_URL)
     if not (code := request.GET.get("code")):
-        raise Refused(f"The provider did not log you in. It said: {request.GET.get('error', 'nothing')[:100]}.")
+        raise Refused(_("The provider did not log you in. It said: %s.") % request.GET.get("error", _("nothing"))[:100])
     pending, now = _Pending(**json.loads(stored)), timezone.now()
     person = provider.identify(config, _redirect_uri(), code, nonce=pending.nonce, code_verifier=pending.code_verifier)
     user, destination = _admit(request, config, person, pending, now)
@@ -146,7 +147,7 @@ def _finish(request: HttpRequest, config: SignOn, stored: str | None) -> HttpRes
     login(request, user, backends.SIGN_ON)
     request.session.set_expiry(now + SESSION_LENGTH)
     if pending.connect:
-        messages.success(request, f"You now log in with {config.name}. Your password no longer works.")
+        messages.success(request, _("You now log in with %s. Your password no longer works.") % config.name)
     return HttpResponseRedirect(destination)
 
 
@@ -157,7 +158,7 @@ def _admit(request: HttpRequest, config: SignOn, person: Person, pending: _Pendi
     identity: Identity | None = identities.find(config, person)
     if pending.connect:
         if not isinstance(request.user, User) or request.user.pk != pending.connect:
-            raise Refused("You are no longer logged in to the account that you began to connect.")
+            raise Refused(_("You are no longer logged in to the account that you began to connect."))
         identity = identities.connect(config, person, request.user)
     elif pending.setup:
         if not first_run.claim(pending.setup):
@@ -173,7 +174,7 @@ def _admit(request: HttpRequest, config: SignOn, person: Person, pending: _Pendi
     elif not identity:
         # Any account would end the first-run link, and leave no one to manage the server.
         if first_run.is_pending():
-            raise Refused("There is no admin yet. Open the link that the server printed when it started.")
+            raise Refused(_("There is no admin yet. Open the link that the server printed when it started."))
         if not mappings:
             raise _no_access(person)
         identity = identities.create(config, person)

@@ -5,13 +5,16 @@ import json
 
 from cryptography.fernet import Fernet, InvalidToken
 from django.utils.crypto import salted_hmac
+from django.utils.translation import gettext as _
 
 
 class CannotDecrypt(Exception):
     def __init__(self) -> None:
         super().__init__(
-            "The secret key has changed since this channel was saved, so its settings cannot be read. "
-            "Restore TOOLVITALS_SECRET_KEY or the data folder's secret_key file, or enter the settings again."
+            _(
+                "The secret key has changed since this channel was saved, so its settings cannot be read. "
+                "Restore TOOLVITALS_SECRET_KEY or the data folder's secret_key file, or enter the settings again."
+            )
         )
 
 

@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address
 
 from django.conf import settings
+from django.utils.translation import gettext as _
 
 DEADLINE_SECONDS = 15
 _CONNECT_SECONDS = 5
@@ -22,8 +23,11 @@ _NAT64 = IPv6Network("64:ff9b::/96")
 class Refused(Exception):
     def __init__(self, host: str) -> None:
         super().__init__(
-            f"{host} is a private, loopback or link-local address, or resolves to one. "
-            "To send there, add its network to TOOLVITALS_WEBHOOK_ALLOW."
+            _(
+                "%s is a private, loopback or link-local address, or resolves to one. "
+                "To send there, add its network to TOOLVITALS_WEBHOOK_ALLOW."
+            )
+            % host
         )
 
 

@@ -14,6 +14,7 @@ from urllib.request import getproxies, proxy_bypass
 
 import httpx2
 from django.utils import timezone
+from django.utils.translation import gettext as _
 
 from dashboard.alerts.channels import network
 from dashboard.alerts.channels.base import Outcome, SendResult
@@ -42,7 +43,7 @@ class Reply:
         return seconds(asked)
 
     def means(self, outcome: Outcome, pause: float = 0) -> SendResult:
-        said = "Redirects are not followed." if 300 <= self.status < 400 else self.body.strip()
+        said = _("Redirects are not followed.") if 300 <= self.status < 400 else self.body.strip()
         text = f"HTTP {self.status}" if outcome == "delivered" or not said else f"HTTP {self.status}: {said}"
         return SendResult(outcome, text, max(pause, self.pause, 0))
 

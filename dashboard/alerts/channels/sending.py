@@ -4,6 +4,8 @@ import logging
 import re
 from http.client import HTTPException
 
+from django.utils.translation import gettext as _
+
 from dashboard.alerts.channels import encryption, network, text
 from dashboard.alerts.channels.base import Message, Receiver, SendResult, Settings
 from dashboard.alerts.channels.receivers import RECEIVERS
@@ -33,11 +35,11 @@ def send(channel: Channel, message: Message, message_id: str) -> SendResult:
     except (encryption.CannotDecrypt, network.Refused) as error:
         return SendResult("retry", str(error))
     except TimeoutError:
-        answer = SendResult("retry", "No answer in time.")
+        answer = SendResult("retry", _("No answer in time."))
     except (OSError, HTTPException) as error:
-        answer = SendResult("retry", f"The connection failed: {getattr(error, 'strerror', None) or error}")
+        answer = SendResult("retry", _("The connection failed: %s") % (getattr(error, "strerror", None) or error))
     except Exception as error:
         # Its text might hold the address.
         logger.error("Channel %s could not send: %s", channel.pk, type(error).__name__)
-        answer = SendResult("retry", f"Could not send: {type(error).__name__}.")
+        answer = SendResult("retry", _("Could not send: %s.") % type(error).__name__)
     return answer._replace(text=_without_secrets(answer.text, RECEIVERS[channel.kind], settings))

@@ -31,9 +31,8 @@ from dashboard.metrics.scope import Scope
 from dashboard.rollups import buckets
 from dashboard.rollups.buckets import DAY, HOUR, MINUTE
 from dashboard.rollups.tables import DURATIONS, EXECUTIONS, LATENCY, TOTALS, Rollup
-from dashboard.text import formatting
+from dashboard.text import findings, formatting
 from dashboard.text.links import evidence
-from ingest.core.kinds import CATALOGUE, Kind
 
 Latest = Mapping[str, Incident]
 # The name of a rule's field, and what is wrong with it.
@@ -268,7 +267,7 @@ class Condition(ABC):
                 "Read the replies without a call. If they only promise one, pin the earlier version or force a call "
                 "with tool_choice. If a relay serves them, check that it passes the tools on."
             )
-        return CATALOGUE[Kind(found.culprits[0].kind)].advice_for(found.culprits[0].cause) if found.culprits else ""
+        return findings.advice(found.culprits[0].kind, found.culprits[0].cause) if found.culprits else ""
 
 
 def attempts_text(figure: Figure) -> str:

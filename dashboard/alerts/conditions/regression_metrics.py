@@ -3,12 +3,12 @@
 from dataclasses import dataclass, replace
 from itertools import starmap
 
-from django.utils.functional import Promise
+from django.utils.functional import Promise, lazy
+from django.utils.text import format_lazy
 from django.utils.translation import gettext_lazy as _
 
 from dashboard.alerts.conditions.detector import Sensitivity
 from dashboard.metrics.definitions import METRICS, Metric
-from dashboard.rollups.measures import MEASURES
 
 _CAUTIOUS = Sensitivity(evidence=13.5)
 
@@ -42,14 +42,21 @@ _KINDS = (
     | _rate("schema_failure_rate", "first_schema_failures", "first_call_attempts")
     | _rate("empty_response_rate", "first_empty_responses", "first_responses")
     | {
-        kind: Signal(f"{str(MEASURES[kind].title).replace(' ', '-')} rate", f"first_{kind}", "first_responses")
-        for kind in ("refused", "truncated", "call_in_text", "missing_call", "unknown_tool")
+        kind: Signal(title, f"first_{kind}", "first_responses")
+        for kind, title in {
+            "refused": _("Refused rate"),
+            "truncated": _("Truncated rate"),
+            "call_in_text": _("Call-in-text rate"),
+            "missing_call": _("Missing-call rate"),
+            "unknown_tool": _("Unknown-tool rate"),
+        }.items()
     }
 )
 
 
 def _unhandled(name: str, signal: Signal) -> tuple[str, Signal]:
-    title, bad = f"Unhandled {str(signal.title).lower()}", signal.bad.replace("first_", "first_unhandled_")
+    title = format_lazy(_("Unhandled {}"), lazy(lambda: str(signal.title).lower(), str)())
+    bad = signal.bad.replace("first_", "first_unhandled_")
     return f"unhandled_{name}", replace(signal, title=title, bad=bad)
 
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from django.conf import settings
+from django.utils.translation import gettext as _
 
 from dashboard.alerts.channels.base import Message
 from dashboard.alerts.models import Severity
@@ -35,8 +36,8 @@ def send(
         at=now,
         severity=severity,
         title=title,
-        facts=[("Where", project.name), *facts],
-        links=[("System", url)],
+        facts=[(_("Where"), project.name), *facts],
+        links=[(_("System"), url)],
         data={"project": project.name, "topic": topic, "severity": severity, "summary": title, "url": url},
     )
     for channel in project.channels.all():

@@ -16,6 +16,7 @@ import msgspec
 from django.db import InterfaceError, OperationalError, connection, transaction
 from django.db.models import Count, Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
+from django.utils.translation import gettext as _
 
 from dashboard.alerts import background
 from dashboard.alerts.channels import sending
@@ -140,7 +141,9 @@ def attempt(delivery: Delivery) -> SendResult:
     """Makes no query."""
     channel = delivery.channel
     if channel.gone:
-        return SendResult("failed", "Not sent: the receiver said that this address is gone. Change it, or send a test.")
+        return SendResult(
+            "failed", _("Not sent: the receiver said that this address is gone. Change it, or send a test.")
+        )
     return sending.send(channel, msgspec.convert(delivery.message, Message), f"msg_{delivery.token.hex}")
 
 

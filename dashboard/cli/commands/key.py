@@ -14,7 +14,7 @@ def project_name(text: str) -> str:
 
 def _scopes(text: str) -> list[str]:
     chosen = {scope.strip().lower() for scope in text.split(",")} - {""}
-    if not chosen or chosen - SCOPES.keys():
+    if not chosen or chosen - set(SCOPES):
         raise ArgumentTypeError(f"choose from {', '.join(SCOPES)}, with commas between them")
     return [scope for scope in SCOPES if scope in chosen]
 

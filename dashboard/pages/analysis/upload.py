@@ -12,6 +12,8 @@ from django.core.exceptions import ValidationError
 from django.core.files.uploadedfile import UploadedFile
 from django.http import HttpResponse
 from django.shortcuts import render
+from django.utils.text import format_lazy
+from django.utils.translation import gettext_lazy as _
 
 from dashboard.accounts.access import ProjectRequest, admin_page
 from dashboard.metrics import query
@@ -39,8 +41,8 @@ UPLOAD_CHARACTERS = 4 * 10**9
 
 _PROBLEMS_SHOWN = 100
 _IDS_AT_ONCE = 10_000
-_ZONE_HINT = "Choose the zone of such times, and upload the file again"
-_USE_THE_COMMAND = "Load it with the command toolvitals import, which has no limit."
+_ZONE_HINT = _("Choose the zone of such times, and upload the file again")
+_TOO_MUCH = _("The rest is too much for one upload. Load it with the command toolvitals import, which has no limit.")
 
 
 class _FilesInput(forms.FileInput):
@@ -53,21 +55,27 @@ class _FilesField(forms.FileField):
     def clean(self, data: Any, initial: Any = None) -> list[UploadedFile]:
         files = [forms.FileField.clean(self, file) for file in data or [None]]
         if sum(file.size for file in files) > UPLOAD_BYTES:
-            raise ValidationError(f"That is over {UPLOAD_BYTES // 10**6} MB. {_USE_THE_COMMAND}")
+            raise ValidationError(
+                _("That is over %d MB. Load it with the command toolvitals import, which has no limit.")
+                % (UPLOAD_BYTES // 10**6)
+            )
         return files
 
 
 def _zones() -> list[Any]:
     zones: Any = NewProjectForm.base_fields["time_zone"]
-    return [("", "Reject such times"), *zones.choices]
+    return [("", _("Reject such times")), *zones.choices]
 
 
 class UploadForm(forms.Form):
     chosen = _FilesField(
-        label="Files", help_text=f"JSON Lines or a JSON array, gzipped or not, up to {UPLOAD_BYTES // 10**6} MB in all."
+        label=_("Files"),
+        help_text=format_lazy(
+            _("JSON Lines or a JSON array, gzipped or not, up to {} MB in all."), UPLOAD_BYTES // 10**6
+        ),
     )
     zone = forms.ChoiceField(
-        label="Zone of times that have no offset", choices=_zones, widget=LongSelect, required=False
+        label=_("Zone of times that have no offset"), choices=_zones, widget=LongSelect, required=False
     )
 
 
@@ -82,7 +90,7 @@ def upload(request: ProjectRequest) -> HttpResponse:
                 result = _load(request.project, scratch, **form.cleaned_data)
     except TryLater as busy:
         status = busy.status_code
-        form.add_error("chosen", "The server is busy with other uploads. Try again in a minute.")
+        form.add_error("chosen", _("The server is busy with other uploads. Try again in a minute."))
     reasons = [f"Whole upload: {error}" for error in form.errors.get("chosen", ()) if request.FILES]
     losses.refusals.count(request.project, imports.SOURCE, reasons + [cut.reason for cut in result.get("cut", ())])
     return render(request, "analysis/upload.html", {"section": "settings", "form": form, **result}, status=status)
@@ -97,7 +105,7 @@ def _load(project: Project, scratch: Scratch, chosen: list[UploadedFile], zone: 
 
     named = [logs.Log(file.name or "", partial(_opened, file)) for file in chosen]
     cut: list[BadRow] = []
-    entries = _within_limits(logs.read(named, ZoneInfo(zone) if zone else None, _ZONE_HINT, PART_MEMORY), cut)
+    entries = _within_limits(logs.read(named, ZoneInfo(zone) if zone else None, str(_ZONE_HINT), PART_MEMORY), cut)
     release_connection()
     # Uploads of all projects count against one shared quota, which allows one at a time.
     with quotas.decoded_memory.holding("upload page", IMPORT_MEMORY):
@@ -130,6 +138,6 @@ def _within_limits(entries: Iterable[LogRow | BadRow], cut: list[BadRow]) -> Ite
     for count, entry in enumerate(entries):
         size += entry.size if isinstance(entry, LogRow) else 0
         if count == UPLOAD_ROWS or size > UPLOAD_CHARACTERS:
-            cut.append(BadRow(entry.log, entry.line, f"The rest is too much for one upload. {_USE_THE_COMMAND}"))
+            cut.append(BadRow(entry.log, entry.line, str(_TOO_MUCH)))
             return
         yield entry

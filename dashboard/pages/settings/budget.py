@@ -1,6 +1,7 @@
 """The form for a project's disk budget. Projects share the disk, so only an admin of every project may change it."""
 
 from django import forms
+from django.utils.translation import gettext_lazy as _
 
 from ingest.models import DiskUse
 
@@ -9,7 +10,7 @@ _MB = 2**20
 
 class BudgetForm(forms.Form):
     megabytes = forms.IntegerField(
-        label="Budget in MB", min_value=10, max_value=10**8, widget=forms.NumberInput({"style": "max-width: 12em"})
+        label=_("Budget in MB"), min_value=10, max_value=10**8, widget=forms.NumberInput({"style": "max-width: 12em"})
     )
 
     @staticmethod

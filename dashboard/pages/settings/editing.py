@@ -7,6 +7,7 @@ from typing import Any
 from django import forms
 from django.utils.html import format_html
 from django.utils.text import get_text_list
+from django.utils.translation import gettext as _
 
 # Each field's value as a browser would send it.
 Values = dict[str, list[str]]
@@ -39,11 +40,10 @@ class EditForm(forms.Form):
         notes = self._merge() if self.is_bound and "seen" in self.data else []
         super().full_clean()
         if notes:
-            self.add_error(
-                None,
-                f"Nothing is saved yet. While this page was open, someone changed {get_text_list(notes, 'and')}. "
-                "Check the page, and send it again.",
+            text = _(
+                "Nothing is saved yet. While this page was open, someone changed %s. Check the page, and send it again."
             )
+            self.add_error(None, text % get_text_list(notes, _("and")))
 
     def _merge(self) -> list[str]:
         """Puts the other admin's values into the fields that this one left alone. Describes each of their changes."""
@@ -61,8 +61,9 @@ class EditForm(forms.Form):
                 notes.append(name)
             elif (ours := _as_sent(self[name].data)) == shown:
                 data.setlist(name, theirs)
-                notes.append(f"“{self[name].label}” (the form now has their value)")
+                notes.append(_("“%s” (the form now has their value)") % self[name].label)
             elif ours != theirs:
-                value = ", ".join(theirs).replace("\n", ", ") or "nothing"
-                notes.append(f"“{self[name].label}” to {value} (the form still has your value)")
+                value = ", ".join(theirs).replace("\n", ", ") or _("nothing")
+                text = _("“%(field)s” to %(value)s (the form still has your value)")
+                notes.append(text % {"field": self[name].label, "value": value})
         return notes

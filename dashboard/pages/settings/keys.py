@@ -5,16 +5,24 @@ from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.utils import timezone
+from django.utils.text import format_lazy
+from django.utils.translation import gettext_lazy as _
 from django.views.decorators.http import require_POST
 
 from dashboard.accounts.access import ProjectRequest, admins_of, edit_page
 from ingest.models import ApiKey
 from ingest.scopes import SCOPES
 
+_MEANINGS = {
+    "ingest": _("send attempts"),
+    "read": _("read metrics and samples"),
+    "manage": _("set up alert rules and channels"),
+}
+
 
 class KeyForm(forms.ModelForm):
     scopes = forms.MultipleChoiceField(
-        choices=[(scope, f"{scope}: {meaning.lower()}") for scope, meaning in SCOPES.items()],
+        choices=[(scope, format_lazy("{}: {}", scope, _MEANINGS[scope])) for scope in SCOPES],
         widget=forms.CheckboxSelectMultiple,
         initial=["ingest"],
     )
@@ -22,7 +30,7 @@ class KeyForm(forms.ModelForm):
         min_value=1,
         max_value=1_000_000,
         initial=ApiKey._meta.get_field("requests_per_second").default,
-        help_text="For each web process. Beyond it the key gets 429.",
+        help_text=_("For each web process. Beyond it the key gets 429."),
     )
 
     class Meta:
@@ -52,5 +60,5 @@ def revoke_key(request: ProjectRequest, key: int) -> HttpResponse:
     revoked = get_object_or_404(request.project.keys, pk=key)
     revoked.revoked_at = revoked.revoked_at or timezone.now()
     revoked.save(update_fields=["revoked_at"])
-    messages.success(request, f"The key “{revoked.name}” is revoked.")
+    messages.success(request, _("The key “%s” is revoked.") % revoked.name)
     return redirect("keys", request.project.slug)

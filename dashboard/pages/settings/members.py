@@ -1,5 +1,7 @@
 """A project's members and its open invitations."""
 
+from typing import Any
+
 from django import forms
 from django.conf import settings
 from django.contrib import messages
@@ -9,6 +11,7 @@ from django.http import HttpResponse, QueryDict
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
 from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
 from django.views.decorators.http import require_POST
 
 from dashboard.accounts import backends, departure, password_reset
@@ -16,10 +19,10 @@ from dashboard.accounts.access import ProjectRequest, edit_page
 from dashboard.accounts.models import INVITATION_DAYS, Invitation, Membership, Role
 from ingest.models import ApiKey
 
-_OUTCOMES: dict[str, str] = {
-    departure.KeyAction.KEEP: "still works",
-    departure.KeyAction.INGEST_ONLY: "now only sends records",
-    departure.KeyAction.REVOKE: "is revoked",
+_OUTCOMES: dict[str, Any] = {
+    departure.KeyAction.KEEP: _("The key “%s” still works."),
+    departure.KeyAction.INGEST_ONLY: _("The key “%s” now only sends records."),
+    departure.KeyAction.REVOKE: _("The key “%s” is revoked."),
 }
 
 
@@ -81,12 +84,12 @@ def _listing(request: ProjectRequest, **more: object) -> HttpResponse:
 def change_member(request: ProjectRequest, member: int) -> HttpResponse:
     membership = get_object_or_404(_memberships(request), pk=member)
     if membership.user == request.user:
-        messages.error(request, "Ask another admin to change your own role.")
+        messages.error(request, _("Ask another admin to change your own role."))
     elif "reset" in request.POST:
         return _reset_link(request, membership.user)
     elif request.POST.get("role") == Role.ADMIN:
         membership.grant(Role.ADMIN)
-        messages.success(request, f"{membership.user.username} is now an admin.")
+        messages.success(request, _("%s is now an admin.") % membership.user)
     else:
         return _step_down(request, membership)
     return redirect("members", request.project.slug)
@@ -110,11 +113,12 @@ def _step_down(request: ProjectRequest, membership: Membership) -> HttpResponse:
         actions = form.actions()
         departure.step_down(membership, actions, timezone.now(), remove=remove)
         outcomes = [
-            f"The key “{key.name}” {_OUTCOMES[action]}."
+            _OUTCOMES[action] % key.name
             for key, action in actions.items()
             if key.created_by_id or action != departure.KeyAction.KEEP
         ]
-        messages.success(request, " ".join([f"{name} is {'removed' if remove else 'now a viewer'}.", *outcomes]))
+        done = _("%s is removed.") if remove else _("%s is now a viewer.")
+        messages.success(request, " ".join([done % name, *outcomes]))
         return redirect("members", project.slug)
     context = {
         "member": name,
@@ -132,5 +136,5 @@ def _step_down(request: ProjectRequest, membership: Membership) -> HttpResponse:
 @require_POST
 def revoke_invitation(request: ProjectRequest, invitation: int) -> HttpResponse:
     get_object_or_404(request.project.invitations, pk=invitation).delete()
-    messages.success(request, "The invitation is revoked. Its link no longer works.")
+    messages.success(request, _("The invitation is revoked. Its link no longer works."))
     return redirect("members", request.project.slug)

@@ -10,13 +10,15 @@ from django.contrib import messages
 from django.http import HttpResponse, QueryDict
 from django.shortcuts import redirect, render
 from django.utils import timezone
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy, ngettext
 
 from dashboard.accounts.access import ProjectRequest, edit_page
 from dashboard.metrics import query
 from dashboard.metrics.scope import Scope
 from dashboard.pages.settings.editing import EditForm, Values
 from dashboard.rollups import buckets
-from dashboard.text.formatting import counted
+from dashboard.text.formatting import count
 from ingest.core.limits import LABEL_LENGTH
 from ingest.models import Project
 from ingest.pricing import own_price_for
@@ -30,7 +32,7 @@ _RATES = ("input", "output", "cache_read")
 class RemovalForm(EditForm):
     """Acts on the price of one name, so another admin's change to any other price is no conflict."""
 
-    name = forms.CharField(label="Model or version", max_length=LABEL_LENGTH)
+    name = forms.CharField(label=gettext_lazy("Model or version"), max_length=LABEL_LENGTH)
 
     def __init__(self, project: Project, data: QueryDict | None, **options: Any) -> None:
         super().__init__(data, **options)
@@ -44,14 +46,14 @@ class RemovalForm(EditForm):
 
 
 def _price_of(name: str) -> str:
-    return f"the price of {name.strip().lower()}"
+    return _("the price of %s") % name.strip().lower()
 
 
 class PriceForm(RemovalForm):
     input = forms.FloatField(min_value=0, max_value=_MOST_PER_MILLION)
     output = forms.FloatField(min_value=0, max_value=_MOST_PER_MILLION)
     cache_read = forms.FloatField(
-        label="Cached input (optional)", min_value=0, max_value=_MOST_PER_MILLION, required=False
+        label=gettext_lazy("Cached input (optional)"), min_value=0, max_value=_MOST_PER_MILLION, required=False
     )
 
 
@@ -74,7 +76,7 @@ def _effect(before: Project, after: Project, name: str) -> str:
     """What the change of this name's price does to past attempts."""
     series = repricing.series_of(after)
     if not any(name.lower() in (key.version.lower(), key.model.lower()) for key in series.values()):
-        return "No attempt so far has that model or version."
+        return _("No attempt so far has that model or version.")
     old, new = before.profile.prices, after.profile.prices
     changed = [
         id
@@ -82,13 +84,20 @@ def _effect(before: Project, after: Project, name: str) -> str:
         if own_price_for(old, key.version, key.model) != own_price_for(new, key.version, key.model)
     ]
     if not changed:
-        return "No attempt gets another price by this."
+        return _("No attempt gets another price by this.")
     found = repricing.count_repriceable(after, changed, _MOST_COUNTED + 1)
-    kept = "A cost that was reported, or came exactly from the built-in table, stays as it is."
+    kept = _("A cost that was reported, or came exactly from the built-in table, stays as it is.")
     if not found:
-        return f"It holds for new attempts, and no past attempt is repriced. {kept}"
-    many = f"Over {_MOST_COUNTED:,} past attempts" if found > _MOST_COUNTED else counted(found, "past attempt")
-    return f"{many} will be repriced, starting within a minute. {kept}"
+        effect = _("It holds for new attempts, and no past attempt is repriced.")
+    elif found > _MOST_COUNTED:
+        effect = _("Over %s past attempts will be repriced, starting within a minute.") % count(_MOST_COUNTED)
+    else:
+        effect = ngettext(
+            "%s past attempt will be repriced, starting within a minute.",
+            "%s past attempts will be repriced, starting within a minute.",
+            found,
+        ) % count(found)
+    return f"{effect} {kept}"
 
 
 @edit_page
@@ -104,8 +113,8 @@ def prices(request: ProjectRequest) -> HttpResponse:
     if (sent := removal if removed else form).is_valid():
         name, before = sent.cleaned_data["name"], Project(prices=project.prices)
         _set_price(project, **sent.cleaned_data)
-        done = f"The price of {name} is {'removed' if removed else 'saved'}."
-        messages.success(request, f"{done} {_effect(before, project, name)}")
+        done = _("The price of %s is removed.") if removed else _("The price of %s is saved.")
+        messages.success(request, f"{done % name} {_effect(before, project, name)}")
         return redirect("prices", project.slug)
     end = buckets.ceiling(timezone.now(), buckets.DAY, project.zone)
     recent = Scope(project, buckets.floor(end - timedelta(days=3650), buckets.DAY, project.zone), end)

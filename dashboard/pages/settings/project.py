@@ -12,6 +12,8 @@ from django.contrib.postgres.forms import SimpleArrayField
 from django.core.exceptions import PermissionDenied, ValidationError
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
+from django.utils.text import format_lazy
+from django.utils.translation import gettext_lazy as _
 
 from dashboard.accounts.access import ProjectRequest, edit_page
 from dashboard.pages.settings.editing import EditForm
@@ -41,13 +43,15 @@ def _check_pattern(pattern: str) -> None:
 
 def _check_trace_url(address: str) -> None:
     if not _TRACE_URL.fullmatch(address):
-        raise ValidationError("Give an address that starts with http:// or https:// and has {trace_id} after its host.")
+        raise ValidationError(
+            _("Give an address that starts with http:// or https:// and has {trace_id} after its host.")
+        )
 
 
 class Lines(SimpleArrayField):
     def __init__(self, line: forms.Field, **options: Any) -> None:
         widget = forms.Textarea({"rows": 3})
-        messages = {"item_invalid": "Line %(nth)s:"}
+        messages = {"item_invalid": _("Line %(nth)s:")}
         super().__init__(line, delimiter="\n", required=False, widget=widget, error_messages=messages, **options)
 
     def to_python(self, value: Any) -> Any:
@@ -56,7 +60,7 @@ class Lines(SimpleArrayField):
 
 class NewProjectForm(forms.ModelForm):
     time_zone = forms.ChoiceField(
-        choices=_zones, widget=LongSelect, help_text="Days and times on every page follow it."
+        choices=_zones, widget=LongSelect, help_text=_("Days and times on every page follow it.")
     )
 
     class Meta:
@@ -67,7 +71,7 @@ class NewProjectForm(forms.ModelForm):
         """The command line finds a project by its name in any letter case."""
         name = self.cleaned_data["name"]
         if taken := Project.objects.filter(name__iexact=name).exclude(pk=self.instance.pk).first():
-            raise ValidationError(f"There is already a project named “{taken.name}”. Choose another name.")
+            raise ValidationError(_("There is already a project named “%s”. Choose another name.") % taken.name)
         return name
 
 
@@ -75,34 +79,40 @@ class ProjectForm(EditForm, NewProjectForm):
     sensitive_tools = Lines(
         forms.CharField(max_length=200),
         max_length=200,
-        help_text="One name a line. Every call to one of these is kept, as an audit trail.",
+        help_text=_("One name a line. Every call to one of these is kept, as an audit trail."),
     )
     confidence_floor = forms.FloatField(
         min_value=0,
         max_value=1,
-        help_text="A call whose _metadata gives a lower confidence than this is marked as needing review.",
+        help_text=_("A call whose _metadata gives a lower confidence than this is marked as needing review."),
     )
     error_patterns = Lines(
         forms.CharField(max_length=500, validators=[_check_pattern]),
         max_length=20,
-        label="Extra error patterns",
-        help_text="One regular expression a line, such as ^Unavailable. From now on, a tool's result with a "
-        f"match in its first {SEARCHED_LENGTH:,} characters is an execution error. "
-        "The errors of common frameworks need no pattern.",
+        label=_("Extra error patterns"),
+        help_text=format_lazy(
+            _(
+                "One regular expression a line, such as ^Unavailable. From now on, a tool's result with a match in "
+                "its first {:,} characters is an execution error. The errors of common frameworks need no pattern."
+            ),
+            SEARCHED_LENGTH,
+        ),
     )
     mask_patterns = Lines(
         forms.CharField(max_length=500, validators=[_check_pattern]),
         max_length=20,
-        label="Extra masking patterns",
-        help_text="One regular expression a line. From now on, matches are masked before storage, as keys, "
-        "e-mail addresses, and phone, card and national-id numbers always are.",
+        label=_("Extra masking patterns"),
+        help_text=_(
+            "One regular expression a line. From now on, matches are masked before storage, as keys, "
+            "e-mail addresses, and phone, card and national-id numbers always are."
+        ),
     )
     trace_url = forms.CharField(
         required=False,
         max_length=2000,
         validators=[_check_trace_url],
-        label="Link to your tracer",
-        help_text="Such as https://jaeger.example.com/trace/{trace_id}. Runs and samples then link to their traces.",
+        label=_("Link to your tracer"),
+        help_text=_("Such as https://jaeger.example.com/trace/{trace_id}. Runs and samples then link to their traces."),
     )
 
     class Meta:
@@ -121,7 +131,7 @@ def new_project(request: HttpRequest) -> HttpResponse:
     if not form.is_valid():
         return render(request, "settings/new_project.html", {"form": form})
     project = Project.named(form.cleaned_data["name"], time_zone=form.cleaned_data["time_zone"])
-    messages.success(request, f"{project.name} is created.")
+    messages.success(request, _("%s is created.") % project.name)
     return redirect("overview", project.slug)
 
 
@@ -133,5 +143,5 @@ def settings(request: ProjectRequest) -> HttpResponse:
     form.instance.save(update_fields=[*form.fields.keys() - {"time_zone"}, "changed_at"])
     if "time_zone" in form.changed_data:
         change_zone(request.project, form.cleaned_data["time_zone"])
-    messages.success(request, "Saved.")
+    messages.success(request, _("Saved."))
     return redirect("settings", request.project.slug)

@@ -9,6 +9,7 @@ from django.db.models import Count, Max, Sum
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.utils import timezone
+from django.utils.translation import gettext as _
 
 from dashboard import jobs
 from dashboard.accounts.access import ProjectRequest, admin_page
@@ -59,7 +60,7 @@ def _losses(project: Project) -> dict[str, Any]:
 
 def _job(run: jobs.LastRun, now: datetime) -> dict[str, Any]:
     return {
-        "title": jobs.JOBS[run.name].title,
+        "title": _(jobs.JOBS[run.name].title),
         "seconds_ago": max((now - run.finished_at).total_seconds(), 0),
         "took_ms": run.seconds * 1000,
         "late": now - run.finished_at > _JOB_IS_LATE,
@@ -86,7 +87,7 @@ def system(request: ProjectRequest) -> HttpResponse:
         raise PermissionDenied
     if form.is_valid():
         form.save(use)
-        messages.success(request, "Saved. The budget holds within a minute.")
+        messages.success(request, _("Saved. The budget holds within a minute."))
         return redirect("system", project.slug)
     status, used = jobs.status(project, now), usage.of(project)
     context = {

@@ -18,7 +18,7 @@ from dashboard.metrics.definitions import METRICS
 from dashboard.metrics.scope import Scope
 from dashboard.text import findings, formatting, labels
 from dashboard.text.links import page_url, trace_url
-from ingest.core.kinds import CATALOGUE, HINTS, WARNINGS, Kind
+from ingest.core.kinds import HINTS, WARNINGS, Kind
 from ingest.core.verdict import Finding
 from ingest.models import ErrorGroup
 
@@ -94,7 +94,7 @@ def has_malformed_json(found: Sequence[tuple[Finding, object]]) -> bool:
 
 @register.filter
 def kind_advice(kind: str, cause: str | None) -> str:
-    return CATALOGUE[Kind(kind)].advice_for(cause)
+    return findings.advice(kind, cause)
 
 
 @register.filter

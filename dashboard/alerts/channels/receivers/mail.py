@@ -53,7 +53,7 @@ def _refused_recipients(refused: Mapping[str, tuple[int, bytes]], *, others_took
     """If any refusal may pass, it goes to everyone again."""
     outcome, said, _pause = _refusal(*min(refused.values()))
     outcome = "delivered" if others_took_it and outcome == "failed" else outcome
-    return SendResult(outcome, f"Not delivered to {', '.join(refused)}. {said}")
+    return SendResult(outcome, _("Not delivered to %(to)s. %(answer)s") % {"to": ", ".join(refused), "answer": said})
 
 
 def _request_token(settings: Settings) -> Reply:

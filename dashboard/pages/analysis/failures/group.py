@@ -31,7 +31,7 @@ from dashboard.samples.counts import summed
 from dashboard.text import findings, ticket
 from dashboard.text.advice import describe
 from dashboard.text.fixes import PATCHED_TOOL, REGRESSION_SET, snippet, trial_command
-from ingest.core.kinds import CATALOGUE, WARNINGS, Kind
+from ingest.core.kinds import WARNINGS
 from ingest.core.limits import LABEL_LENGTH
 from ingest.models import Group
 from ingest.series import OTHER
@@ -52,7 +52,7 @@ def group_page(request: ProjectRequest, group: int) -> HttpResponseBase:
         "title": findings.title(found.kind, found.cause),
         "place": findings.place(found),
         "badge": badge_of(found, bool(detail and detail.counted.is_handled)),
-        "meaning": CATALOGUE[Kind(found.kind)].meaning,
+        "meaning": findings.meaning(found.kind),
         "releases": list(reversed(releases))[:_MOST_RELEASES],
         "longest_release": LABEL_LENGTH,
     }
