@@ -18,7 +18,8 @@ def in_url(moment: datetime, project: Project) -> str:
 
 @lru_cache(maxsize=1024)
 def _path(page: str, *args: Any) -> str:
-    return reverse(page, args=args)
+    # The root of all addresses would load the API too, which a command or a job has no other use for.
+    return reverse(page, "dashboard.pages.urls", args)
 
 
 def query_string(params: dict[str, Any]) -> str:

@@ -107,7 +107,7 @@ def _bodies(entry: Json) -> Json:
         usage=response.get("usage") or usage,
         service_tier=response.get("service_tier"),
     )
-    if _is_redacted([entry.get("messages"), response]):
+    if (entry.get("messages") and not request) or _is_redacted(response):
         return {"response": _blank("stop", None) | reported, "withheld": _WITHHELD}
     if response.keys().isdisjoint(("choices", "output", "content", "candidates")):
         return {"response": _blank("stop", None) | reported, "withheld": _UNKNOWN_REPLY}
@@ -123,6 +123,7 @@ def _bodies(entry: Json) -> Json:
 
 
 def _request(entry: Json, is_responses: bool) -> Json | None:
+    """None if the entry has no messages, or they were redacted."""
     messages = entry.get("messages")
     if not messages or _is_redacted(messages):
         return None
