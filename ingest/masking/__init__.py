@@ -22,6 +22,7 @@ Found = tuple[int, int, Callable[[str], str]]
 
 _LONGEST_CACHED = 30_000
 _PLAIN_NUMBERS = frozenset({"created", "created_at", "seed", "minimum", "maximum"})
+_PAIRED = ("value", "Value")
 _END_OF_KEY = re.compile(r'[^"\n]{0,80}" ?:')
 
 # Keys and system prompts recur in every record, and an agent resends its history. All projects share the room.
@@ -82,12 +83,21 @@ class Masker:
 
     def _object(self, entries: dict[str, Any], depth: int) -> dict[str, Any]:
         masked: dict[str, Any] = {}
+        if self._are_ordinary(*entries):
+            for key, item in entries.items():
+                masked[key] = self.text(item) if type(item) is str else self.value(item, key, depth)
+            return masked
         for key, item in entries.items():
             if (masked_key := self.text(key)) in masked:
                 masked_key = masks.unlike(masked_key, masked, len(masked) + 1)
-            name = _name_of_pair(entries) or key if key in ("value", "Value") else key
+            name = _name_of_pair(entries) or key if key in _PAIRED else key
             masked[masked_key] = self.value(item, name, depth)
         return masked
+
+    @memoised
+    def _are_ordinary(self, *keys: str) -> bool:
+        """Whether these keys need no mask and say nothing of their values, as in the objects of a wire format."""
+        return all(key not in _PAIRED and not any(_field_holds(key)) and self.text(key) == key for key in keys)
 
     def _number(self, number: float, name: str) -> float | str:
         if type(number) is int and 10**3 <= number < 10**19 and name not in _PLAIN_NUMBERS:

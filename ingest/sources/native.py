@@ -16,6 +16,8 @@ class _Sent(Record, gc=False):
 
 
 _RECORD = msgspec.json.Decoder(_Sent)
+_FIELDS = msgspec.json.Decoder(Undecoded)
+_BODIES = ("request", "response", "chunks")
 
 
 def _complete(record: Record) -> Record:
@@ -43,12 +45,16 @@ def decode(text: bytes | msgspec.Raw) -> Record:
     try:
         # The usual record has an id and strict JSON, and its list of tools may have been decoded before.
         record = _RECORD.decode(text)
+        record.request = record.request and request_from(record.request)
         if record.id:
-            record.request = record.request and request_from(record.request)
             return _complete(record)
+        # An id is made from the fields as they were sent, unknown ones too.
+        row = {
+            name: getattr(record, name) if name in _BODIES else json_codec.decode_strict(raw)
+            for name, raw in _FIELDS.decode(text).items()
+        }
     except (msgspec.DecodeError, UnicodeError, RecursionError):
-        pass
-    row = load(text)
+        row = load(text)
     return record_ids.identified(to_record(row), row)
 
 

@@ -3,9 +3,11 @@
 Requests that repeat a list then share it, and nothing may change it.
 """
 
+from secrets import randbits
 from typing import Any
 
 import msgspec
+from xxhash import xxh3_128_digest
 
 from ..cache import Cache
 from ..json_codec import decode_strict, decoded_size, encoded
@@ -16,13 +18,15 @@ Undecoded = dict[str, msgspec.Raw]
 # Bedrock has its list inside `toolConfig`.
 _FIELDS = frozenset({"tools", "functions", "toolConfig"})
 _LONGEST_SHARED = 2**18
-# Each field by its text, and each list's text by its id. An entry holds its list, so no other object can get that id.
+# Projects share the cache, so none may know which texts hash alike.
+_SEED = randbits(64)
+# Each field by its hash, and each list's text by its id. An entry holds its list, so no other object can get that id.
 _cache: Cache[bytes | int, Any] = Cache(64 * 2**20)
 
 
 def request_from(fields: Undecoded) -> Json:
     """Raises what msgspec raises for a text that it cannot decode."""
-    return {name: _shared(bytes(raw)) if name in _FIELDS else decode_strict(raw) for name, raw in fields.items()}
+    return {name: _shared(raw) if name in _FIELDS else decode_strict(raw) for name, raw in fields.items()}
 
 
 def text_of(definitions: Any) -> bytes:
@@ -30,11 +34,12 @@ def text_of(definitions: Any) -> bytes:
     return known[0] if known else encoded(definitions)
 
 
-def _shared(text: bytes) -> Any:
-    if (field := _cache.get(text)) is None:
-        field = decode_strict(text)
+def _shared(raw: msgspec.Raw) -> Any:
+    key = xxh3_128_digest(raw, _SEED)
+    if (field := _cache.get(key)) is None:
+        field = decode_strict(raw)
         definitions = field.get("tools") if type(field) is dict else field
-        if type(definitions) is list and len(text) <= _LONGEST_SHARED:
-            _cache.keep(text, field, len(text) + decoded_size(text))
-            _cache.keep(id(definitions), (encoded(definitions), definitions), len(text))
+        if type(definitions) is list and len(raw) <= _LONGEST_SHARED:
+            _cache.keep(key, field, decoded_size(bytes(raw)))
+            _cache.keep(id(definitions), (encoded(definitions), definitions), len(raw))
     return field

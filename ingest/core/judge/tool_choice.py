@@ -38,8 +38,8 @@ def stopped_call(exchange: Exchange, message: str) -> Finding:
 
 def missing_call(choice: Choice, exchange: Exchange) -> Finding | None:
     forced = exchange.forced_tools if exchange.must_call else ()
-    made = (not forced or call.name in forced or call.namespace in forced for call in choice.calls)
-    if choice.ending == "paused" or any(made) or _may_hide_a_call(exchange):
+    made = any(call.name in forced or call.namespace in forced for call in choice.calls) if forced else choice.calls
+    if made or choice.ending == "paused" or _may_hide_a_call(exchange):
         return None
     if exchange.must_call and (exchange.toolset or not exchange.lists_all_tools) and not exchange.unknown_output:
         wanted = f"a call to {shorten(alternatives(forced))}" if forced else "a call"
