@@ -90,7 +90,7 @@ def run_alone(job: Job) -> None:
 
 
 @dataclass(frozen=True)
-class Status:
+class RollupStatus:
     project_id: int
     rolled_up_at: datetime | None
     stalled: bool
@@ -101,6 +101,6 @@ class Status:
         return sum(source.pending(self.project_id) for source in SOURCES)
 
 
-def status(project: "Project", now: datetime) -> Status:
+def status(project: "Project", now: datetime) -> RollupStatus:
     finished = ROLLUPS.finished_at()
-    return Status(project.pk, finished, now - (finished or project.created_at) > STALLED_AFTER)
+    return RollupStatus(project.pk, finished, now - (finished or project.created_at) > STALLED_AFTER)

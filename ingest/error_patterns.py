@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from ingest.core.digests import is_placeholder
-from ingest.masking.patterns import Pattern, TooCostly
+from ingest.masking.patterns import Pattern, SearchTooCostly
 
 SEARCHED_LENGTH = 2_000
 
@@ -20,5 +20,5 @@ class ErrorPatterns:
 def _finds(pattern: Pattern, text: str) -> bool:
     try:
         return any(end > start for start, end in pattern.search(text))
-    except TooCostly:
+    except SearchTooCostly:
         return False

@@ -45,7 +45,7 @@ class _Answer(msgspec.Struct):
 
 
 @dataclass(frozen=True)
-class _Identity:
+class _Fingerprint:
     digest: str
     cipher: Fernet
     session: str | None
@@ -96,11 +96,11 @@ def forget_old(now: datetime) -> None:
     Submission.objects.filter(at__lt=now - ANSWER_KEPT, answer__gt=b"").update(answer=b"")
 
 
-def _identify(request: HttpRequest) -> _Identity:
+def _identify(request: HttpRequest) -> _Fingerprint:
     files = [(name, [(file.name, file.size) for file in chosen]) for name, chosen in request.FILES.lists()]
     sent = ascii((request.get_full_path(), sorted(request.POST.lists()), files))
     digest, key = (salted_hmac(f"toolvitals.submission.{use}", sent, algorithm="sha256") for use in ("id", "key"))
-    return _Identity(digest.hexdigest(), Fernet(base64.urlsafe_b64encode(key.digest())), request.session.session_key)
+    return _Fingerprint(digest.hexdigest(), Fernet(base64.urlsafe_b64encode(key.digest())), request.session.session_key)
 
 
 def _begin(request: HttpRequest, now: datetime) -> HttpResponse | None:
@@ -119,7 +119,7 @@ def _begin(request: HttpRequest, now: datetime) -> HttpResponse | None:
         time.sleep(0.1)
 
 
-def _finish(identity: _Identity, request: HttpRequest, response: HttpResponseBase) -> None:
+def _finish(identity: _Fingerprint, request: HttpRequest, response: HttpResponseBase) -> None:
     submission = Submission.objects.filter(digest=identity.digest)
     # An error may be tried again. A stranger's failed logins must not fill the table.
     if response.status_code >= 400 or not request.user.is_authenticated or not isinstance(response, HttpResponse):
@@ -131,7 +131,7 @@ def _finish(identity: _Identity, request: HttpRequest, response: HttpResponseBas
     submission.update(at=timezone.now(), answer=identity.cipher.encrypt(msgspec.msgpack.encode(answer)))
 
 
-def _replay(identity: _Identity, submission: Submission) -> HttpResponse | None:
+def _replay(identity: _Fingerprint, submission: Submission) -> HttpResponse | None:
     if not submission.answer:
         return None
     answer = msgspec.msgpack.decode(identity.cipher.decrypt(bytes(submission.answer)), type=_Answer)

@@ -73,7 +73,7 @@ class Culprit(msgspec.Struct, frozen=True):
     count: int
 
 
-class ToolError(msgspec.Struct, frozen=True):
+class ToolErrorCount(msgspec.Struct, frozen=True):
     tool_id: int
     tool: str
     error_id: int
@@ -92,7 +92,7 @@ class Diagnosis(msgspec.Struct, frozen=True):
     unpriced: int = 0
     retry_usd: float = 0
     # For an incident about executions, the commonest first.
-    errors: list[ToolError] = []
+    errors: list[ToolErrorCount] = []
     # For each dimension, the fewest values that held most of the trouble when it fired.
     carriers: dict[str, Sequence[str]] = {}
 

@@ -95,7 +95,7 @@ _Table = dict[str, dict[str, _Cell]]
 class _Windows(NamedTuple):
     """Random stretches of the period, and the attempts to read in them."""
 
-    wanted: search.Filter
+    wanted: search.AttemptFilter
     starts: list[datetime]
     width: timedelta
 

@@ -96,7 +96,7 @@ class WorsePeriod:
 
 
 @dataclass(frozen=True)
-class Fault:
+class UnhandledFault:
     cause: Cause
     total: counts.Total
     # In which they were counted.
@@ -122,7 +122,7 @@ News = (
     executions.FailingTool
     | WorseVersion
     | WorsePeriod
-    | Fault
+    | UnhandledFault
     | HandledFault
     | ranking.DroppedTools
     | ranking.FalseEconomy
@@ -215,7 +215,7 @@ def _largest_faults(
     total: Figures,
     series: Sequence[SeenSeries],
     now: datetime,
-) -> Iterator[Fault]:
+) -> Iterator[UnhandledFault]:
     """The largest fault that has returned, the two largest new ones and the largest other, less what the app handled.
 
     One fault may span many tools. A returned one counts only what came after it was resolved.
@@ -223,7 +223,7 @@ def _largest_faults(
     found = [item for item in seen if not (item.is_warning or item.is_handled)]
     returned = [item.group for item in found if item.group.state == "returned"][:_MOST_RETURNED]
     back = [
-        Fault(Cause([item]), counts.summed([item]), since, group.resolved_at)
+        UnhandledFault(Cause([item]), counts.summed([item]), since, group.resolved_at)
         for group, since in ((group, resolution.since_resolved(scope, group)) for group in returned)
         for item in groups.largest(since, [group.pk])
         if not item.is_handled
@@ -234,14 +234,14 @@ def _largest_faults(
         if item.group.state == "open" and (cause := (item.group.kind, item.group.cause)) not in told:
             alike[failures.is_new(item.group, scope, series, now), *cause].append(item)
     alike = {key: items[: groups.MOST_IN_A_LINK] for key, items in alike.items()}
-    faults: dict[bool, list[Fault]] = defaultdict(list)
+    faults: dict[bool, list[UnhandledFault]] = defaultdict(list)
     for key, counted in counts.totals(scope, alike, seen if len(seen) < _MOST_GROUPS else ()).items():
         is_new, members = key[0], Cause(alike[key])
         first_seen = min(group.first_seen or now for group in members.groups) if is_new else None
-        faults[is_new].append(Fault(members, counted, scope, first_seen))
+        faults[is_new].append(UnhandledFault(members, counted, scope, first_seen))
     for is_new, most, least in ((True, 2, _NEWS_COUNT), (False, 1, max(_NOTABLE_SHARE * total.attempts, 1))):
         yield from (fault for fault in nlargest(most, faults[is_new], key=_size) if _size(fault) >= least)
 
 
-def _size(fault: Fault) -> int:
+def _size(fault: UnhandledFault) -> int:
     return fault.total.unhandled

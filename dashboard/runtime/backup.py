@@ -33,7 +33,7 @@ _TABLES = """
 
 
 @dataclass(frozen=True)
-class Table:
+class SavedTable:
     columns: list[str]
     rows: int
 
@@ -43,7 +43,7 @@ class Manifest:
     release: str
     made_at: datetime
     migrations: list[tuple[str, str]]
-    tables: dict[str, Table]
+    tables: dict[str, SavedTable]
     sequences: dict[str, int]
     # None if the operator keeps it in the environment.
     secret_key: str | None
@@ -69,7 +69,7 @@ def write(file: IO[bytes], secret_key: str | None) -> Manifest:
             ):
                 with cursor.copy(_copy(name, columns, "TO STDOUT")) as copy:
                     out.writelines(copy)
-                tables[name] = Table(columns, cursor.rowcount)
+                tables[name] = SavedTable(columns, cursor.rowcount)
         sequences = sql.rows(
             """SELECT sequencename, last_value FROM pg_sequences
                WHERE schemaname = current_schema() AND last_value IS NOT NULL

@@ -28,7 +28,7 @@ _COUNT_BY_TEST = {
 _Key = TypeVar("_Key", bound=Hashable)
 
 
-class Count(NamedTuple):
+class AttemptCount(NamedTuple):
     attempts: int
     # If not, there are at least so many.
     is_exact: bool = True
@@ -46,17 +46,17 @@ class Total:
     is_exact: bool = True
 
 
-def count(selection: Selection, found: int = 0, *, is_all: bool = False) -> Count:
+def count(selection: Selection, found: int = 0, *, is_all: bool = False) -> AttemptCount:
     """Of the attempts that are still stored. The caller has `found` so many already, which may be all of them."""
     if is_all:
-        return Count(found)
+        return AttemptCount(found)
     scope = selection.scope
     scope = scope.during(min(max(scope.start, scope.project.retained_since or scope.start), scope.end), scope.end)
     # The rollups run a few seconds behind.
     if (rolled := _from_rollups(selection, scope)) and rolled.attempts >= found:
         return rolled
     rows, is_complete = queries.tally(selection.filter, (scope.start, scope.end), MOST_READ, ["sum(sign)"])
-    return Count(max(sum(attempts for _, attempts in rows), found), is_complete)
+    return AttemptCount(max(sum(attempts for _, attempts in rows), found), is_complete)
 
 
 def _one_count(measures: Sequence[str]) -> str | None:
@@ -68,7 +68,7 @@ def _one_count(measures: Sequence[str]) -> str | None:
     return _COUNT_BY_TEST.get((all_of, none_of, sum(any_of)))
 
 
-def _from_rollups(selection: Selection, scope: Scope) -> Count | None:
+def _from_rollups(selection: Selection, scope: Scope) -> AttemptCount | None:
     name, ids, tool = _one_count(selection.measures), selection.group_ids, selection.tool
     if not name or selection.lookups or selection.kept_only or selection.facets or (tool and ids is not None):
         return None
@@ -81,10 +81,10 @@ def _from_rollups(selection: Selection, scope: Scope) -> Count | None:
         attempts = add_up(row[column] for row in rows)
     else:
         return None
-    return None if attempts is None else Count(int(attempts))
+    return None if attempts is None else AttemptCount(int(attempts))
 
 
-def _in_groups(scope: Scope, ids: Sequence[int], name: str) -> Count | None:
+def _in_groups(scope: Scope, ids: Sequence[int], name: str) -> AttemptCount | None:
     if name not in ("attempts", "failures", "unhandled_failures"):
         return None
     seen = groups.largest(scope, None if ids[1:] else ids)
@@ -92,7 +92,7 @@ def _in_groups(scope: Scope, ids: Sequence[int], name: str) -> Count | None:
     if name != "attempts" and any(item.is_warning for item in chosen):
         return None
     total = totals(scope, {name: chosen}, seen if ids[1:] else ())[name]
-    return Count(total.unhandled if name == "unhandled_failures" else total.attempts, total.is_exact)
+    return AttemptCount(total.unhandled if name == "unhandled_failures" else total.attempts, total.is_exact)
 
 
 def totals(

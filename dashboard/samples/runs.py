@@ -42,12 +42,12 @@ class RunSelection:
     # A `session_id` or `trace_id`. One must match.
     lookups: Mapping[str, str] = field(default_factory=dict)
 
-    def filter(self) -> queries.Filter:
+    def filter(self) -> queries.RunFilter:
         scope, with_errors = self.scope, self.show == "tool_errors"
         tool = None if self.tool is None else tool_id(scope.project.pk, storable(self.tool))
         series = sql.rows(f"SELECT id FROM series WHERE {scope.series_test}", scope.params) if scope.filters else []
         attempts = search.Selection(scope, _MEASURES.get(self.show, ()), tool=self.tool, lookups=self.lookups)
-        return queries.Filter(
+        return queries.RunFilter(
             scope.project.pk,
             scope.start,
             scope.end,
@@ -132,14 +132,14 @@ class StepCall(NamedTuple):
     error: ErrorGroup | None = None
 
 
-class Step(NamedTuple):
+class StepDetail(NamedTuple):
     sample: Sample
     calls: list[StepCall]
 
 
 @dataclass(frozen=True)
 class RunDetail(RunSummary):
-    timeline: list[Step]
+    timeline: list[StepDetail]
 
 
 def timeline(project: Project, name: str) -> RunDetail | None:
@@ -152,7 +152,7 @@ def timeline(project: Project, name: str) -> RunDetail | None:
     for execution in found.executions:
         executions[execution.attempt_id].append(execution)
     samples = detail.describe(project, found.attempts)
-    steps = [Step(one, _calls(one, executions[one.attempt.id], names, errors)) for one in samples]
+    steps = [StepDetail(one, _calls(one, executions[one.attempt.id], names, errors)) for one in samples]
     summary = _summary(found.run, {one.series.pk: one.series for one in samples}, names)
     return RunDetail(**vars(summary), timeline=steps)
 

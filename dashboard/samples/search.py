@@ -61,7 +61,7 @@ class Selection:
         return any(MEASURES[name].all_of & flags.FAILED for name in self.measures)
 
     @cached_property
-    def filter(self) -> queries.Filter:
+    def filter(self) -> queries.AttemptFilter:
         """All but the period."""
         project = self.scope.project
         tests = [self.scope.attempt_test, *(MEASURES[name].test for name in self.measures)]
@@ -78,7 +78,7 @@ class Selection:
             params |= values
         with_findings = self.group_ids is not None or any(MEASURES[name].needs_finding for name in self.measures)
         lookups = {name: stored_forms(name, value) for name, value in self.lookups.items()}
-        return queries.Filter(project.pk, tests, params, with_findings, self.kept_only, lookups)
+        return queries.AttemptFilter(project.pk, tests, params, with_findings, self.kept_only, lookups)
 
 
 def stored_forms(lookup: str, value: str) -> list[str]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from dashboard.text import highlight
-from dashboard.text.highlight import Piece, as_text, shortened
+from dashboard.text.highlight import Fragment, as_text, shortened
 from ingest.core.exchange import Exchange, Turn
 from ingest.core.kinds import SCHEMA_FAILURES, Kind
 from ingest.core.verdict import Finding, Repaired
@@ -22,17 +22,17 @@ class Section:
     kind: Literal["text", "reasoning", "call"]
     # From 1, where the reply has several choices.
     choice: int | None
-    pieces: list[Piece]
+    pieces: list[Fragment]
     tool: str = ""
     # The broken parts of the schema, each with its path.
     rules: Sequence[tuple[str, str]] = ()
     schema: str = ""
-    repair: Sequence[Piece] = ()
+    repair: Sequence[Fragment] = ()
     # The whole of what repair gives, as JSON.
     repaired: str = ""
 
 
-class Message(NamedTuple):
+class ChatMessage(NamedTuple):
     role: str
     text: str
 
@@ -40,7 +40,7 @@ class Message(NamedTuple):
 @dataclass(frozen=True)
 class AnnotatedReply:
     parts: list[Section]
-    turns: list[Message]
+    turns: list[ChatMessage]
     turns_left_out: int
 
 
@@ -74,14 +74,14 @@ def annotate(exchange: Exchange, findings: Sequence[Finding], repaired: Sequence
                 )
             )
         if choice.reasoning.strip():
-            parts.append(Section("reasoning", shown_number, [Piece(shortened(choice.reasoning))]))
+            parts.append(Section("reasoning", shown_number, [Fragment(shortened(choice.reasoning))]))
     turns = [_message(turn) for turn in exchange.turns[-_MOST_TURNS:]]
     return AnnotatedReply(parts[:_MOST_PARTS], turns, len(exchange.turns) - len(turns))
 
 
-def _message(turn: Turn) -> Message:
+def _message(turn: Turn) -> ChatMessage:
     lines = [turn.text, *(f"{call.name}({as_text(call.arguments)})" for call in turn.calls)]
-    return Message(turn.role, shortened("\n".join(filter(None, lines)), _LONGEST_TURN))
+    return ChatMessage(turn.role, shortened("\n".join(filter(None, lines)), _LONGEST_TURN))
 
 
 def _span(text: str, finding: Finding) -> tuple[int, int] | None:

@@ -19,8 +19,8 @@ def count(value: float | None) -> str:
     return NOTHING if value is None else f"{round(value):,}"
 
 
-def counted(number: float | None, singular: str, plural: str = "") -> str:
-    return f"{count(number)} {singular if number == 1 else plural or singular + 's'}"
+def counted(number: float | None, noun: str) -> str:
+    return f"{count(number)} {noun}{'' if number == 1 else 's'}"
 
 
 def percent(share: float | None) -> str:

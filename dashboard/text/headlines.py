@@ -79,7 +79,7 @@ def describe(news: headlines.News, now: datetime, zone: tzinfo) -> Headline:
                 "against %(before)s in the period before."
             ) % _rates(worse)
             return Headline("bad", text, _("Compare them"), "compare", params={"by": "period"}, detail=_rise(news))
-        case headlines.Fault(cause, total, scope):
+        case headlines.UnhandledFault(cause, total, scope):
             group, *others = cause.groups
             tone, text = "bad" if news.since else "warn", _fault(news, moment(news.since, now, zone))
             detail = _joined(lost(total.cost_usd, total.unpriced, is_exact=total.is_exact), repair_advice(cause.items))
@@ -144,7 +144,7 @@ def _rise(news: headlines.WorseVersion | headlines.WorsePeriod, *advice: str) ->
     return _joined(why, repair_advice(cause.items) if cause else "", cost, *advice)
 
 
-def _fault(fault: headlines.Fault, since: str) -> str:
+def _fault(fault: headlines.UnhandledFault, since: str) -> str:
     groups, n = fault.cause.groups, fault.total.unhandled
     if not fault.since:
         text = ngettext("%(name)s: %(n)s time.", "%(name)s: %(n)s times.", n)

@@ -20,7 +20,7 @@ _MOST_TOKENS = 1_500
 _decode = json.JSONDecoder().raw_decode
 
 
-class Piece(NamedTuple):
+class Fragment(NamedTuple):
     text: str
     tag: Literal["", "mark", "ins", "del"] = ""
 
@@ -64,21 +64,21 @@ def locate(text: str, location: Sequence[str | int]) -> tuple[int, int] | None:
         return None
 
 
-def marked(text: str, spans: Sequence[tuple[int, int]]) -> list[Piece]:
+def marked(text: str, spans: Sequence[tuple[int, int]]) -> list[Fragment]:
     pieces, done = [], 0
     for start, end in sorted(spans):
         if start >= done:
-            pieces += [Piece(shortened(text[done:start])), Piece(shortened(text[start:end]) or " ", "mark")]
+            pieces += [Fragment(shortened(text[done:start])), Fragment(shortened(text[start:end]) or " ", "mark")]
             done = end
-    return [*pieces, Piece(shortened(text[done:]))]
+    return [*pieces, Fragment(shortened(text[done:]))]
 
 
-def changes(text: str, repaired: Any) -> list[Piece]:
+def changes(text: str, repaired: Any) -> list[Fragment]:
     """The text with what repair removes and adds, keeping the model's own layout."""
     old = list(_TOKEN.finditer(text))
     new = _TOKEN.findall(json.dumps(repaired, ensure_ascii=False))
     if max(len(old), len(new)) > _MOST_TOKENS:
-        return [Piece(shortened(as_text(repaired)))]
+        return [Fragment(shortened(as_text(repaired)))]
     matcher = SequenceMatcher(None, [_canonical(token[0]) for token in old], list(map(_canonical, new)), autojunk=False)
     pieces, done = [], 0
     for operation, first, last, new_first, new_last in matcher.get_opcodes():
@@ -87,12 +87,12 @@ def changes(text: str, repaired: Any) -> list[Piece]:
         start = old[first].start() if first < len(old) else len(text)
         end = old[last - 1].end() if last > first else start
         pieces += [
-            Piece(text[done:start]),
-            Piece(text[start:end], "del"),
-            Piece("".join(new[new_first:new_last]), "ins"),
+            Fragment(text[done:start]),
+            Fragment(text[start:end], "del"),
+            Fragment("".join(new[new_first:new_last]), "ins"),
         ]
         done = end
-    return [piece for piece in (*pieces, Piece(text[done:])) if piece.text]
+    return [piece for piece in (*pieces, Fragment(text[done:])) if piece.text]
 
 
 def _canonical(token: str) -> str:

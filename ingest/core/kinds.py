@@ -13,7 +13,7 @@ def _(text: str) -> str:
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class CatalogueEntry:
     code: str
     # Decides the kind's stored bit, so it never changes and is never reused.
     number: int
@@ -34,7 +34,7 @@ class Kind(str, Enum):
     """A kind of finding. It equals its code, and prints as it."""
 
     number: int
-    _entry: Entry
+    _entry: CatalogueEntry
 
     def __new__(cls, entry: Any) -> "Kind":
         kind = str.__new__(cls, entry.code)
@@ -44,7 +44,7 @@ class Kind(str, Enum):
     def __str__(self) -> str:
         return str.__str__(self)
 
-    PROVIDER_ERROR = Entry(
+    PROVIDER_ERROR = CatalogueEntry(
         "provider_error",
         0,
         "failure",
@@ -79,7 +79,7 @@ class Kind(str, Enum):
             ),
         },
     )
-    REFUSED = Entry(
+    REFUSED = CatalogueEntry(
         "refused",
         1,
         "failure",
@@ -91,7 +91,7 @@ class Kind(str, Enum):
         ),
         {"refusal": _("The model declined"), "content_filter": _("Content filter")},
     )
-    EMPTY_RESPONSE = Entry(
+    EMPTY_RESPONSE = CatalogueEntry(
         "empty_response",
         2,
         "failure",
@@ -103,7 +103,7 @@ class Kind(str, Enum):
         ),
         {"blank": _("Nothing at all"), "reasoning_only": _("Reasoning only")},
     )
-    TRUNCATED = Entry(
+    TRUNCATED = CatalogueEntry(
         "truncated",
         3,
         "failure",
@@ -113,7 +113,7 @@ class Kind(str, Enum):
         {"runaway": _("After runaway repetition")},
         {"runaway": _("Do not raise the output limit: the reply was repeating itself. Lower it, and retry.")},
     )
-    MALFORMED_JSON = Entry(
+    MALFORMED_JSON = CatalogueEntry(
         "malformed_json",
         4,
         "failure",
@@ -142,7 +142,7 @@ class Kind(str, Enum):
             "reported_by_provider": _("Reported by the provider"),
         },
     )
-    CALL_IN_TEXT = Entry(
+    CALL_IN_TEXT = CatalogueEntry(
         "call_in_text",
         5,
         "failure",
@@ -154,7 +154,7 @@ class Kind(str, Enum):
         ),
         {"in_text": _("In the text"), "in_reasoning": _("In the reasoning")},
     )
-    MISSING_CALL = Entry(
+    MISSING_CALL = CatalogueEntry(
         "missing_call",
         6,
         "failure",
@@ -166,7 +166,7 @@ class Kind(str, Enum):
         ),
         {"forced": _("Forced"), "announced": _("Announced"), "other_tool": _("Another tool was called")},
     )
-    UNKNOWN_TOOL = Entry(
+    UNKNOWN_TOOL = CatalogueEntry(
         "unknown_tool",
         7,
         "failure",
@@ -177,7 +177,7 @@ class Kind(str, Enum):
             "Stray markup in the name points to the server's parser."
         ),
     )
-    BAD_CALL_ID = Entry(
+    BAD_CALL_ID = CatalogueEntry(
         "bad_call_id",
         8,
         "failure",
@@ -186,7 +186,7 @@ class Kind(str, Enum):
         _("Give each such call a fresh id before you add it to the history, and report the fault to the host."),
         {"missing_id": _("No id"), "repeated_id": _("Repeated id")},
     )
-    WRONG_TYPE = Entry(
+    WRONG_TYPE = CatalogueEntry(
         "wrong_type",
         9,
         "failure",
@@ -200,7 +200,7 @@ class Kind(str, Enum):
             " Allow null in the schema if you accept it."
         ),
     )
-    MISSING_REQUIRED = Entry(
+    MISSING_REQUIRED = CatalogueEntry(
         "missing_required",
         10,
         "failure",
@@ -211,7 +211,7 @@ class Kind(str, Enum):
             "optional so that the model need not guess."
         ),
     )
-    ENUM_VIOLATION = Entry(
+    ENUM_VIOLATION = CatalogueEntry(
         "enum_violation",
         11,
         "failure",
@@ -219,7 +219,7 @@ class Kind(str, Enum):
         _("A value is not one of those that the schema allows."),
         _("Name the allowed values in the description, or turn on strict mode. Map frequent near misses in your app."),
     )
-    UNEXPECTED_PROPERTY = Entry(
+    UNEXPECTED_PROPERTY = CatalogueEntry(
         "unexpected_property",
         12,
         "failure",
@@ -230,7 +230,7 @@ class Kind(str, Enum):
             "app."
         ),
     )
-    CONSTRAINT_VIOLATION = Entry(
+    CONSTRAINT_VIOLATION = CatalogueEntry(
         "constraint_violation",
         13,
         "failure",
@@ -261,7 +261,7 @@ class Kind(str, Enum):
             "falseSchema": _("No value is allowed"),
         },
     )
-    REJECTED_BY_APP = Entry(
+    REJECTED_BY_APP = CatalogueEntry(
         "rejected_by_app",
         14,
         "failure",
@@ -269,7 +269,7 @@ class Kind(str, Enum):
         _("Your app reported that it could not use the reply."),
         _("Read the reasons. Move any rule that a schema can express into the schema, where the model can see it."),
     )
-    DUPLICATE_CALL = Entry(
+    DUPLICATE_CALL = CatalogueEntry(
         "duplicate_call",
         15,
         "warning",
@@ -280,7 +280,7 @@ class Kind(str, Enum):
             "helps."
         ),
     )
-    CALL_LOOP = Entry(
+    CALL_LOOP = CatalogueEntry(
         "call_loop",
         16,
         "warning",
@@ -291,7 +291,7 @@ class Kind(str, Enum):
         ),
         _("Cap the repeats in your agent loop, and have the tool's result say what to try instead."),
     )
-    BROKEN_HISTORY = Entry(
+    BROKEN_HISTORY = CatalogueEntry(
         "broken_history",
         17,
         "warning",
@@ -305,7 +305,7 @@ class Kind(str, Enum):
             "empty_result": _("Empty result"),
         },
     )
-    TOOL_ERROR = Entry(
+    TOOL_ERROR = CatalogueEntry(
         "tool_error",
         18,
         "warning",
@@ -316,7 +316,7 @@ class Kind(str, Enum):
             "them."
         ),
     )
-    RISKY_ARGUMENT = Entry(
+    RISKY_ARGUMENT = CatalogueEntry(
         "risky_argument",
         19,
         "warning",
@@ -328,7 +328,7 @@ class Kind(str, Enum):
         ),
         {"sql_tautology": _("Always-true condition"), "sql_comment": "Quote, then comment"},
     )
-    SENSITIVE_CALL = Entry(
+    SENSITIVE_CALL = CatalogueEntry(
         "sensitive_call",
         20,
         "warning",
@@ -336,7 +336,7 @@ class Kind(str, Enum):
         _("The model called a tool that this project lists as sensitive. Each such call is kept."),
         _("Check that the call was wanted. Ask for confirmation before any action that cannot be undone."),
     )
-    NEEDS_REVIEW = Entry(
+    NEEDS_REVIEW = CatalogueEntry(
         "needs_review",
         21,
         "warning",
@@ -345,7 +345,7 @@ class Kind(str, Enum):
         _("Send these to a person. If there are too many, look for what the inputs have in common."),
         {"asked_for_review": _("Review asked for"), "low_confidence": _("Low confidence")},
     )
-    FORBIDDEN_CALL = Entry(
+    FORBIDDEN_CALL = CatalogueEntry(
         "forbidden_call",
         22,
         "failure",
@@ -361,7 +361,7 @@ class Kind(str, Enum):
             "parallel_off": _("Parallel calls were turned off"),
         },
     )
-    CORRUPTED_ARGUMENT = Entry(
+    CORRUPTED_ARGUMENT = CatalogueEntry(
         "corrupted_argument",
         23,
         "failure",
@@ -373,7 +373,7 @@ class Kind(str, Enum):
         _("Do not run the call: retry it. On your own server, update the tool-call parser."),
         {"template_markup": _("Template markup"), "nul_escape": _("A NUL and digits for a letter")},
     )
-    RUNAWAY_OUTPUT = Entry(
+    RUNAWAY_OUTPUT = CatalogueEntry(
         "runaway_output",
         24,
         "failure",
@@ -385,7 +385,7 @@ class Kind(str, Enum):
         ),
         {"repeated_text": _("Repeated text"), "repeated_whitespace": _("Repeated whitespace")},
     )
-    SUSPECT_ARGUMENT = Entry(
+    SUSPECT_ARGUMENT = CatalogueEntry(
         "suspect_argument",
         25,
         "hint",
@@ -401,7 +401,7 @@ class Kind(str, Enum):
             "placeholder": _("A word for no value"),
         },
     )
-    LEAKED_MARKUP = Entry(
+    LEAKED_MARKUP = CatalogueEntry(
         "leaked_markup",
         26,
         "hint",
@@ -413,7 +413,7 @@ class Kind(str, Enum):
         ),
         {"reasoning_end": _("End of reasoning"), "invented_result": _("Invented tool result")},
     )
-    STALLED_TURN = Entry(
+    STALLED_TURN = CatalogueEntry(
         "stalled_turn",
         27,
         "hint",
@@ -424,7 +424,7 @@ class Kind(str, Enum):
             "and not announce."
         ),
     )
-    PROMPT_TRUNCATED = Entry(
+    PROMPT_TRUNCATED = CatalogueEntry(
         "prompt_truncated",
         28,
         "hint",

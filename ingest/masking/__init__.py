@@ -15,7 +15,7 @@ from ingest.limits import KEPT_DEPTH
 from ingest.masking import credentials, escapes, identifiers, masks, personal
 from ingest.masking.credentials import names, values
 from ingest.masking.credentials.names import Secrecy
-from ingest.masking.patterns import Pattern, TooCostly
+from ingest.masking.patterns import Pattern, SearchTooCostly
 
 # Where a secret starts and ends, and what makes its mask.
 Found = tuple[int, int, Callable[[str], str]]
@@ -45,7 +45,7 @@ class Masker:
             return masked
         try:
             masked = self._masked(text)
-        except TooCostly:
+        except SearchTooCostly:
             return masks.whole(text)
         if len(text) > _LONGEST_CACHED:
             return masked
@@ -113,7 +113,7 @@ class Masker:
     def _matches(self, text: str) -> bool:
         try:
             return any(end > start for pattern in self._patterns for start, end in pattern.spans(text))
-        except TooCostly:
+        except SearchTooCostly:
             return True
 
     def _masked(self, text: str) -> str:

@@ -38,7 +38,7 @@ _RUN_LENGTH = 150
 _compiled: Cache[str, regex.Pattern] = Cache(32 * 2**20)
 
 
-class TooCostly(Exception):
+class SearchTooCostly(Exception):
     """The text could not be searched within the limits, so any part of it may be a secret."""
 
 
@@ -61,7 +61,7 @@ class Pattern:
     def search(self, text: str) -> list[tuple[int, int]]:
         try:
             return self._search_once(text)
-        except TooCostly:
+        except SearchTooCostly:
             # The time may have gone to a garbage collection or to other threads.
             return self._search_once(text)
 
@@ -74,7 +74,7 @@ class Pattern:
             return []
         # Short texts are given up last: they are the keys and roles that keep a sample's structure.
         if self._nodes > _MOST_NODES or self._saved_seconds < (0 if size > _SHORT_TEXT else -_MOST_SAVED_SECONDS):
-            raise TooCostly
+            raise SearchTooCostly
         compiled = _compiled.get(self._source) or _compiled.keep(
             self._source, regex.compile(self._source, cache_pattern=False), (self._nodes + 10) * _NODE_BYTES
         )
@@ -85,7 +85,7 @@ class Pattern:
             found = compiled.finditer(text, concurrent=size > _LONG_TEXT, timeout=timeout)
             return [match.span() for match in found]
         except (TimeoutError, MemoryError):
-            raise TooCostly from None
+            raise SearchTooCostly from None
         finally:
             self._saved_seconds -= time.thread_time() - started
 

@@ -21,7 +21,7 @@ class Batch:
         # Records that were added, repeats included.
         self.offered = 0
         self.attempts: dict[str, Attempt] = {}
-        self.bodies: dict[str, bodies.Body] = {}
+        self.bodies: dict[str, bodies.PackedBody] = {}
         self.series: dict[int, tuple[str, ...]] = {}
         self.groups: dict[int, GroupKey] = {}
         self.errors: dict[int, ErrorKey] = {}

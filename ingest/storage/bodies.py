@@ -29,12 +29,12 @@ _KEY_BYTES = 150
 _masked_messages: Cache[tuple[Masker, str, bytes], msgspec.Raw] = Cache(16 * 2**20)
 
 
-class Body(NamedTuple):
+class PackedBody(NamedTuple):
     findings: bytes
     text: parts.Packed
 
 
-def packing(item: Assessment, masker: Masker, with_tools: bool = False) -> lockstep.Stages[Body]:
+def packing(item: Assessment, masker: Masker, with_tools: bool = False) -> lockstep.Stages[PackedBody]:
     """Without `with_tools`, the tool definitions are left to the attempt's toolset."""
     record, request = item.record, item.record.request
     kept: Json = {}
@@ -66,7 +66,7 @@ def packing(item: Assessment, masker: Masker, with_tools: bool = False) -> locks
     findings = [masked_finding(finding, masker) for finding in item.verdict.findings]
     verdict = to_json({"findings": findings, "notes": masker.value(notes)})
     yield
-    return Body(compress(verdict), parts.pack(text))
+    return PackedBody(compress(verdict), parts.pack(text))
 
 
 def _size(kept: Json, turns: Sequence[Turn]) -> int:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from ingest.attempt import Attempt
-from ingest.storage.bodies import Body
+from ingest.storage.bodies import PackedBody
 from ingest.storage.queries import writes
 
 # Larger requests commit by themselves, side by side.
@@ -15,7 +15,7 @@ _MOST_ROWS = 20
 @dataclass
 class _Group:
     rows: dict[str, Attempt] = field(default_factory=dict)
-    bodies: dict[str, Body] = field(default_factory=dict)
+    bodies: dict[str, PackedBody] = field(default_factory=dict)
     # Once it has been tried: the ids that were new, or the error.
     result: set[str] | Exception | None = None
 
@@ -26,7 +26,7 @@ _committing: dict[int, threading.Lock] = {}
 _joining = threading.Lock()
 
 
-def insert(project_id: int, rows: Mapping[str, Attempt], bodies: Mapping[str, Body]) -> set[str]:
+def insert(project_id: int, rows: Mapping[str, Attempt], bodies: Mapping[str, PackedBody]) -> set[str]:
     """Gives the ids that were new. Requests that come while a group is being committed form the next group."""
     if len(rows) > _MOST_ROWS or not (group := _join(project_id, rows, bodies)):
         return _insert(project_id, rows, bodies)
@@ -43,7 +43,7 @@ def insert(project_id: int, rows: Mapping[str, Attempt], bodies: Mapping[str, Bo
     return group.result.intersection(rows)
 
 
-def _join(project_id: int, rows: Mapping[str, Attempt], bodies: Mapping[str, Body]) -> _Group | None:
+def _join(project_id: int, rows: Mapping[str, Attempt], bodies: Mapping[str, PackedBody]) -> _Group | None:
     """None if the group has one of these ids already, since only one request may hear that it was new."""
     with _joining:
         group = _open.setdefault(project_id, _Group())
@@ -54,5 +54,5 @@ def _join(project_id: int, rows: Mapping[str, Attempt], bodies: Mapping[str, Bod
         return group
 
 
-def _insert(project_id: int, rows: Mapping[str, Attempt], bodies: Mapping[str, Body]) -> set[str]:
+def _insert(project_id: int, rows: Mapping[str, Attempt], bodies: Mapping[str, PackedBody]) -> set[str]:
     return set(writes.again_after_deadlock(lambda: writes.insert(project_id, list(rows.values()), bodies)))

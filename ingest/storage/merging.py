@@ -10,7 +10,7 @@ from django.db import transaction
 from ingest import deduplication
 from ingest.attempt import Attempt
 from ingest.storage import dimensions, sql
-from ingest.storage.bodies import Body
+from ingest.storage.bodies import PackedBody
 from ingest.storage.queries import lookup, writes
 
 
@@ -57,7 +57,7 @@ class _Merging:
             self.series[whole.series_id] = self.new_series[whole.series_id] = key
         self.changed[stored.id] = new.id if richer is new else self.changed.get(stored.id)
 
-    def write(self, bodies: Mapping[str, Body]) -> list[str]:
+    def write(self, bodies: Mapping[str, PackedBody]) -> list[str]:
         rewritten = [self.attempts[name] for name in self.changed]
         dimensions.register_series(self.project_id, self.new_series, rewritten)
         new_bodies = {name: bodies.get(source) for name, source in self.changed.items() if source}
@@ -67,7 +67,7 @@ class _Merging:
 
 
 def settle(
-    project_id: int, arrived: Sequence[Attempt], bodies: Mapping[str, Body], clashes: set[str] | None
+    project_id: int, arrived: Sequence[Attempt], bodies: Mapping[str, PackedBody], clashes: set[str] | None
 ) -> list[str]:
     """Gives the ids of those that are new after all. With `clashes`, those whose id is stored are only listed there."""
     with transaction.atomic():

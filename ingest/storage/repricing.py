@@ -25,7 +25,7 @@ def series_of(project: Project) -> dict[int, SeriesKey]:
 
 def count_repriceable(project: Project, series: list[int], most: int) -> int:
     """How many attempts of these series a change of their own price would reach, counting no further than `most`."""
-    wanted = search.Filter(project.pk, [_REPRICEABLE], {"known": series})
+    wanted = search.AttemptFilter(project.pk, [_REPRICEABLE], {"known": series})
     return len(search.find(wanted, [(_FIRST, _LAST)], most, newer=False)) if series else 0
 
 
@@ -36,7 +36,7 @@ def reprice(project: Project) -> None:
         _REPRICEABLE,
         f"({flags.test(flags.OWN_PRICE)} OR series_id = ANY(%(priced)s::int8[]) OR extra_usage ? 'others')",
     ]
-    wanted = search.Filter(project.pk, tests, {"priced": priced, "known": list(keys)})
+    wanted = search.AttemptFilter(project.pk, tests, {"priced": priced, "known": list(keys)})
     after = _FIRST, ""
     while batch := search.find(wanted, [(after[0], _LAST)], _BATCH, after, newer=True):
         changed = [attempt for attempt in batch if _price_again(attempt, keys[attempt.series_id], project)]

@@ -7,7 +7,7 @@ from django.contrib.auth.models import User
 from django.utils.translation import gettext as _
 
 from dashboard.accounts.models import Identity
-from dashboard.accounts.sign_on.person import Person, Refused
+from dashboard.accounts.sign_on.person import LoginRefused, Person
 from dashboard.config.sign_on import SignOn
 from ingest.storage import sql
 
@@ -26,7 +26,7 @@ def create(config: SignOn, person: Person) -> Identity:
 def connect(config: SignOn, person: Person, user: User) -> Identity:
     """From now on the account logs in this way only."""
     if find(config, person) or user.identities.filter(issuer=config.issuer).exists():
-        raise Refused(
+        raise LoginRefused(
             _("That login already has an account here. Ask an admin to invite that account to your projects.")
         )
     user.set_unusable_password()

@@ -7,7 +7,7 @@ from typing import Any
 _GOOGLE = "https://accounts.google.com"
 
 
-class Refused(Exception):
+class LoginRefused(Exception):
     """The login cannot go on. The message is for the person who tried."""
 
 

@@ -12,7 +12,7 @@ from django.utils.translation import gettext as _
 from joserfc.errors import JoseError
 from requests import RequestException
 
-from dashboard.accounts.sign_on.person import Person, Refused, find
+from dashboard.accounts.sign_on.person import LoginRefused, Person, find
 from dashboard.config.sign_on import SignOn
 from ingest.overload.pool import release_connection
 
@@ -41,8 +41,8 @@ def _calling() -> Iterator[None]:
     except (RequestException, AuthlibBaseError, JoseError, ValueError, RuntimeError) as error:
         logger.warning("Single sign-on failed: %r", error)
         if isinstance(error, RequestException):
-            raise Refused(_("The provider did not answer properly. The server's log has the reason.")) from error
-        raise Refused(_("The provider's answer was not accepted. The server's log has the reason.")) from error
+            raise LoginRefused(_("The provider did not answer properly. The server's log has the reason.")) from error
+        raise LoginRefused(_("The provider's answer was not accepted. The server's log has the reason.")) from error
 
 
 def begin(config: SignOn, redirect_uri: str) -> dict[str, str]:

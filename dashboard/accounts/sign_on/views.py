@@ -23,7 +23,7 @@ from dashboard.accounts.access import projects_of
 from dashboard.accounts.forms import OwnPasswordForm
 from dashboard.accounts.models import Identity, Invitation
 from dashboard.accounts.sign_on import identities, roles
-from dashboard.accounts.sign_on.person import Person, Refused
+from dashboard.accounts.sign_on.person import LoginRefused, Person
 from dashboard.audit import logins, origins
 from dashboard.config.sign_on import SignOn
 
@@ -61,12 +61,12 @@ def _redirect_uri() -> str:
     return settings.PUBLIC_URL + reverse("sign_on_callback")
 
 
-def _no_access(person: Person) -> Refused:
+def _no_access(person: Person) -> LoginRefused:
     who = person.name[:150] or _("That login")
-    return Refused(_("%s has no access to any project here. Ask an admin for an invitation link.") % who)
+    return LoginRefused(_("%s has no access to any project here. Ask an admin for an invitation link.") % who)
 
 
-def _refusal(request: HttpRequest, reason: Refused, status: int) -> HttpResponse:
+def _refusal(request: HttpRequest, reason: LoginRefused, status: int) -> HttpResponse:
     return render(request, "accounts/sign_on_failed.html", {"reason": reason}, status=status)
 
 
@@ -75,7 +75,7 @@ def _leave(request: HttpRequest, config: SignOn, pending: _Pending) -> HttpRespo
 
     try:
         begun = provider.begin(config, _redirect_uri())
-    except Refused as reason:
+    except LoginRefused as reason:
         return _refusal(request, reason, 502)
     pending.nonce, pending.code_verifier = begun["nonce"], begun["code_verifier"]
     response: HttpResponse = HttpResponseRedirect(begun["url"])
@@ -123,7 +123,7 @@ def callback(request: HttpRequest) -> HttpResponse:
     stored = request.get_signed_cookie(cookie, None, max_age=_TIME_AT_PROVIDER)
     try:
         response = _finish(request, config, stored)
-    except Refused as reason:
+    except LoginRefused as reason:
         logins.failed("sign_on", str(reason))
         response = _refusal(request, reason, 403)
     if stored:
@@ -135,9 +135,11 @@ def _finish(request: HttpRequest, config: SignOn, stored: str | None) -> HttpRes
     from dashboard.accounts.sign_on import provider
 
     if not stored:
-        raise Refused(_("This login took too long, or did not begin in this browser at %s.") % settings.PUBLIC_URL)
+        raise LoginRefused(_("This login took too long, or did not begin in this browser at %s.") % settings.PUBLIC_URL)
     if not (code := request.GET.get("code")):
-        raise Refused(_("The provider did not log you in. It said: %s.") % request.GET.get("error", _("nothing"))[:100])
+        raise LoginRefused(
+            _("The provider did not log you in. It said: %s.") % request.GET.get("error", _("nothing"))[:100]
+        )
     pending, now = _Pending(**json.loads(stored)), timezone.now()
     person = provider.identify(config, _redirect_uri(), code, nonce=pending.nonce, code_verifier=pending.code_verifier)
     user, destination = _admit(request, config, person, pending, now)
@@ -158,23 +160,23 @@ def _admit(request: HttpRequest, config: SignOn, person: Person, pending: _Pendi
     identity: Identity | None = identities.find(config, person)
     if pending.connect:
         if not isinstance(request.user, User) or request.user.pk != pending.connect:
-            raise Refused(_("You are no longer logged in to the account that you began to connect."))
+            raise LoginRefused(_("You are no longer logged in to the account that you began to connect."))
         identity = identities.connect(config, person, request.user)
     elif pending.setup:
         if not first_run.claim(pending.setup):
-            raise Refused(_LINK_USED)
+            raise LoginRefused(_LINK_USED)
         identity = identities.create(config, person)
         project = first_run.finish(identity.user)
     elif pending.join:
         if not (invitation := Invitation.claim(pending.join, now)):
-            raise Refused(_LINK_USED)
+            raise LoginRefused(_LINK_USED)
         identity, project = identity or identities.create(config, person), invitation.project
         with origins.on_behalf_of(identity.user.username):
             invitation.accept(identity.user)
     elif not identity:
         # Any account would end the first-run link, and leave no one to manage the server.
         if first_run.is_pending():
-            raise Refused(_("There is no admin yet. Open the link that the server printed when it started."))
+            raise LoginRefused(_("There is no admin yet. Open the link that the server printed when it started."))
         if not mappings:
             raise _no_access(person)
         identity = identities.create(config, person)

@@ -56,7 +56,7 @@ def check_host(host: str, port: int) -> None:
         # A name that does not resolve just now may do so later, and every connection is checked again.
         with suppress(OSError):
             network.addresses(host, port)
-    except network.Refused as error:
+    except network.ForbiddenAddress as error:
         raise ValidationError(str(error)) from None
 
 

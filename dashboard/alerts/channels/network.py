@@ -20,7 +20,7 @@ _PRIVATE_ENDINGS = (
 _NAT64 = IPv6Network("64:ff9b::/96")
 
 
-class Refused(Exception):
+class ForbiddenAddress(Exception):
     def __init__(self, host: str) -> None:
         super().__init__(
             _(
@@ -47,18 +47,18 @@ def is_allowed(text: str, allowed: Iterable[IPv4Network | IPv6Network]) -> bool:
 
 
 def addresses(host: str, port: int) -> list[str]:
-    """Those of the host's that may be called. Raises Refused if there are none, and OSError if it does not resolve."""
+    """Those of the host's that may be called. Raises ForbiddenAddress if none may, or OSError if it is unknown."""
     try:
         found = [str(entry[4][0]) for entry in socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)]
     except UnicodeError:
         raise socket.gaierror("not a valid host name") from None
     if allowed := [address for address in found if is_allowed(address, settings.WEBHOOK_ALLOW)]:
         return allowed
-    raise Refused(host)
+    raise ForbiddenAddress(host)
 
 
 def check_for_proxy(host: str, port: int) -> None:
-    """Raises Refused as `addresses` does.
+    """Raises ForbiddenAddress as `addresses` does.
 
     Behind a proxy, outside names often do not resolve. Those pass if they look like a public site's, on its usual port.
     """

@@ -23,7 +23,7 @@ _MOST_READ = 16_384
 
 
 @dataclass(frozen=True)
-class Reply:
+class Response:
     status: int
     headers: Headers
     body: str
@@ -102,7 +102,7 @@ def _tunnel(opened: socket.socket, proxy: httpx2.URL, target: str) -> None:
             raise OSError(f"the proxy answered HTTP {response.status}")
 
 
-def post(address: str | httpx2.URL, body: bytes, headers: Mapping[str, str] | None = None) -> Reply:
+def post(address: str | httpx2.URL, body: bytes, headers: Mapping[str, str] | None = None) -> Response:
     url = httpx2.URL(address)
     host, secure, path = url.raw_host.decode(), url.scheme == "https", url.raw_path.decode()
     port, proxy = url.port or (443 if secure else 80), _proxy_for(url)
@@ -122,4 +122,4 @@ def post(address: str | httpx2.URL, body: bytes, headers: Mapping[str, str] | No
         client.sock = httpx2.create_ssl_context().wrap_socket(opened, server_hostname=host) if secure else opened
         client.request("POST", path, body, sent)
         with client.getresponse() as response:
-            return Reply(response.status, response.headers, response.read(_MOST_READ).decode(errors="replace"))
+            return Response(response.status, response.headers, response.read(_MOST_READ).decode(errors="replace"))

@@ -32,7 +32,7 @@ def send(channel: Channel, message: Message, message_id: str) -> SendResult:
     try:
         settings = encryption.unseal(channel.sealed)
         answer = RECEIVERS[channel.kind].send(settings, message, message_id)
-    except (encryption.CannotDecrypt, network.Refused) as error:
+    except (encryption.CannotDecrypt, network.ForbiddenAddress) as error:
         return SendResult("retry", str(error))
     except TimeoutError:
         answer = SendResult("retry", _("No answer in time."))

@@ -15,7 +15,7 @@ from dashboard.alerts.readings import (
     Culprit,
     Diagnosis,
     Reading,
-    ToolError,
+    ToolErrorCount,
     diagnosis_of,
     filters_of,
     narrowed,
@@ -126,11 +126,11 @@ def _shares(scope: Scope, reading: Reading, enough: float) -> dict[str, Sequence
     return found
 
 
-def _tool_errors(incident: Incident, scope: Scope) -> list[ToolError]:
+def _tool_errors(incident: Incident, scope: Scope) -> list[ToolErrorCount]:
     tools = selected_by(incident).get(TOOL)
     found = executions.errors(scope, [tool_id(scope.project.pk, name) for name in tools] if tools else None)
     return [
-        ToolError(one.tool.pk, one.tool.name, one.error.pk, one.error.type, one.error.message, one.count)
+        ToolErrorCount(one.tool.pk, one.tool.name, one.error.pk, one.error.type, one.error.message, one.count)
         for one in found[:_MOST_CULPRITS]
     ]
 

@@ -11,7 +11,7 @@ from dashboard.alerts import phrases
 from dashboard.alerts.conditions.kinds import CONDITIONS
 from dashboard.alerts.incidents import grouping
 from dashboard.alerts.models import Ending, Event, Incident, Rule, Severity
-from dashboard.alerts.readings import Diagnosis, Figure, ToolError, latest_figure, reading_of
+from dashboard.alerts.readings import Diagnosis, Figure, ToolErrorCount, latest_figure, reading_of
 from dashboard.text import findings, formatting
 
 
@@ -52,7 +52,7 @@ def lasted(incident: Incident, now: datetime) -> str:
     return phrases.duration((incident.ended_at or now) - incident.started_at)
 
 
-def tool_error(error: ToolError) -> str:
+def tool_error(error: ToolErrorCount) -> str:
     words = {"tool": error.tool, "error": findings.error_name(error.type, error.message)}
     text = ngettext("%(tool)s, “%(error)s”, %(count)s time", "%(tool)s, “%(error)s”, %(count)s times", error.count)
     return text % (words | {"count": formatting.count(error.count)})

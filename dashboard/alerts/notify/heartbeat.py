@@ -19,7 +19,7 @@ def _call() -> None:
     try:
         if not 200 <= (status := posting.post(settings.HEARTBEAT_URL, b"{}").status) < 300:
             logger.warning("The heartbeat URL answered HTTP %s", status)
-    except (OSError, HTTPException, network.Refused) as error:
+    except (OSError, HTTPException, network.ForbiddenAddress) as error:
         logger.warning("The heartbeat was not sent: %s", error)
 
 

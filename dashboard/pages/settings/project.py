@@ -48,7 +48,7 @@ def _check_trace_url(address: str) -> None:
         )
 
 
-class Lines(SimpleArrayField):
+class LinesField(SimpleArrayField):
     def __init__(self, line: forms.Field, **options: Any) -> None:
         widget = forms.Textarea({"rows": 3})
         messages = {"item_invalid": _("Line %(nth)s:")}
@@ -76,7 +76,7 @@ class NewProjectForm(forms.ModelForm):
 
 
 class ProjectForm(EditForm, NewProjectForm):
-    sensitive_tools = Lines(
+    sensitive_tools = LinesField(
         forms.CharField(max_length=200),
         max_length=200,
         help_text=_("One name a line. Every call to one of these is kept, as an audit trail."),
@@ -86,7 +86,7 @@ class ProjectForm(EditForm, NewProjectForm):
         max_value=1,
         help_text=_("A call whose _metadata gives a lower confidence than this is marked as needing review."),
     )
-    error_patterns = Lines(
+    error_patterns = LinesField(
         forms.CharField(max_length=500, validators=[_check_pattern]),
         max_length=20,
         label=_("Extra error patterns"),
@@ -98,7 +98,7 @@ class ProjectForm(EditForm, NewProjectForm):
             SEARCHED_LENGTH,
         ),
     )
-    mask_patterns = Lines(
+    mask_patterns = LinesField(
         forms.CharField(max_length=500, validators=[_check_pattern]),
         max_length=20,
         label=_("Extra masking patterns"),

@@ -12,7 +12,7 @@ from ingest.core.record import Json
 from ingest.sources import splitting
 from ingest.sources.errors import WRONG_SHAPE, BodyTooLarge, UnreadableBody
 from ingest.sources.otlp import telemetry
-from ingest.sources.otlp.telemetry import Event, Origin, Outline, Span, Unreadable
+from ingest.sources.otlp.telemetry import Emitter, Event, Outline, Span, Unreadable
 
 CONTENT_TYPE = "application/json"
 
@@ -52,7 +52,7 @@ def outline_memory(body: bytes) -> int:
 
 def outline(body: bytes, signal: str) -> Outline:
     texts: list[msgspec.Raw] = []
-    origins: list[Origin] = []
+    origins: list[Emitter] = []
     is_traces, groups = signal == "traces", 0
     try:
         export = splitting.outline(_EXPORT, body or b"{}")
@@ -65,7 +65,7 @@ def outline(body: bytes, signal: str) -> Outline:
                 telemetry.check_size(len(texts) + len(items), groups, len(scope.scope))
                 name = telemetry.label((json_codec.decode(scope.scope) or {}).get("name"))
                 texts += items
-                origins += [Origin(name or "", labels)] * len(items)
+                origins += [Emitter(name or "", labels)] * len(items)
     except BodyTooLarge:
         raise
     except WRONG_SHAPE as error:
@@ -73,11 +73,11 @@ def outline(body: bytes, signal: str) -> Outline:
     return texts, origins
 
 
-def span(text: msgspec.Raw, origin: Origin) -> Span | Unreadable:
+def span(text: msgspec.Raw, origin: Emitter) -> Span | Unreadable:
     return _read(_span, text, origin)
 
 
-def event(text: msgspec.Raw, origin: Origin) -> Event | Unreadable:
+def event(text: msgspec.Raw, origin: Emitter) -> Event | Unreadable:
     return _read(_event, text, origin)
 
 
@@ -91,7 +91,7 @@ def failure(code: int, message: str) -> bytes:
     return json.dumps({"code": code, "message": message}).encode()
 
 
-def _read(read: Callable[[Json, str, Json], Item], text: msgspec.Raw, origin: Origin) -> Item | Unreadable:
+def _read(read: Callable[[Json, str, Json], Item], text: msgspec.Raw, origin: Emitter) -> Item | Unreadable:
     try:
         return read(json_codec.decode(text), origin.scope, origin.labels)
     except WRONG_SHAPE as error:

@@ -17,7 +17,7 @@ from opentelemetry.proto.trace.v1 import trace_pb2
 from ingest.core.record import Json
 from ingest.sources.errors import BodyTooLarge, UnreadableBody
 from ingest.sources.otlp import telemetry
-from ingest.sources.otlp.telemetry import ID_BYTES, Event, Origin, Outline, Span, Unreadable
+from ingest.sources.otlp.telemetry import ID_BYTES, Emitter, Event, Outline, Span, Unreadable
 
 CONTENT_TYPE = "application/x-protobuf"
 
@@ -74,7 +74,7 @@ def outline_memory(body: bytes) -> int:
 def outline(body: bytes, signal: str) -> Outline:
     """Walks the envelope itself, since the library would build all of a flood of empty messages before any count."""
     texts: list[msgspec.Raw] = []
-    origins: list[Origin] = []
+    origins: list[Emitter] = []
     # Besides its members, a group has a description and a schema URL.
     fields_left = [telemetry.ITEMS_PER_EXPORT + 3 * telemetry.GROUPS_PER_EXPORT]
     groups = 0
@@ -89,13 +89,13 @@ def outline(body: bytes, signal: str) -> Outline:
                 telemetry.check_size(len(texts) + len(items), groups, len(header))
                 name = telemetry.label(common_pb2.InstrumentationScope.FromString(bytes(header)).name)
                 texts += map(msgspec.Raw, items)
-                origins += [Origin(name or "", labels)] * len(items)
+                origins += [Emitter(name or "", labels)] * len(items)
     except (DecodeError, LookupError) as error:
         raise UnreadableBody(_NOT_PROTOBUF) from error
     return texts, origins
 
 
-def span(text: msgspec.Raw, origin: Origin) -> Span | Unreadable:
+def span(text: msgspec.Raw, origin: Emitter) -> Span | Unreadable:
     try:
         sent = _Span.FromString(bytes(text))
     except DecodeError:
@@ -116,7 +116,7 @@ def span(text: msgspec.Raw, origin: Origin) -> Span | Unreadable:
     )
 
 
-def event(text: msgspec.Raw, origin: Origin) -> Event | Unreadable:
+def event(text: msgspec.Raw, origin: Emitter) -> Event | Unreadable:
     try:
         log = logs_pb2.LogRecord.FromString(bytes(text))
     except DecodeError:

@@ -21,7 +21,7 @@ STATUS_ERROR = 2
 ID_BYTES = 16
 
 
-class Origin(msgspec.Struct, frozen=True):
+class Emitter(msgspec.Struct, frozen=True):
     """What the spans or log records of one instrumentation scope share: its name, and its resource's labels."""
 
     scope: str
@@ -29,7 +29,7 @@ class Origin(msgspec.Struct, frozen=True):
 
 
 # An export's spans or log records, not yet decoded, and the origin of each.
-Outline = tuple[list[msgspec.Raw], list[Origin]]
+Outline = tuple[list[msgspec.Raw], list[Emitter]]
 
 
 def check_size(items: int, groups: int, header_bytes: int = 0) -> None:

@@ -92,7 +92,7 @@ def timeline(project_id: int, name: str) -> RunRows | None:
 
 
 @dataclass(frozen=True)
-class Filter:
+class RunFilter:
     """The runs that began in a period."""
 
     project_id: int
@@ -115,7 +115,7 @@ class Filter:
         return self.with_errors or self.failed_tool_id is not None or self.error_id is not None
 
 
-def find(wanted: Filter, order: Order, limit: int, after: tuple[Any, str] | None = None) -> list[Run]:
+def find(wanted: RunFilter, order: Order, limit: int, after: tuple[Any, str] | None = None) -> list[Run]:
     """Newest, costliest or longest first. `after` is the last run's value of `order`, and its id.
 
     A run of one attempt and no execution has no row to rank, so only the order of time lists those.
@@ -138,7 +138,7 @@ def find(wanted: Filter, order: Order, limit: int, after: tuple[Any, str] | None
     return found[:limit]
 
 
-def _stored(wanted: Filter, order: Order, after: tuple[Any, str] | None, params: dict[str, Any]) -> list[Run]:
+def _stored(wanted: RunFilter, order: Order, after: tuple[Any, str] | None, params: dict[str, Any]) -> list[Run]:
     indexed = {
         "series_id = ANY(%(series)s::int8[])": wanted.series_ids is not None,
         "error_ids IS NOT NULL AND failed_tool_ids @> ARRAY[%(failed_tool)s::int8]": wanted.failed_tool_id is not None,
@@ -155,7 +155,7 @@ def _stored(wanted: Filter, order: Order, after: tuple[Any, str] | None, params:
     params = params | dict(zip(("value", "id"), after or (), strict=False))
     source = "run"
     if wanted.lookups:
-        attempts = search.ids_and_traces(search.Filter(wanted.project_id, lookups=wanted.lookups))
+        attempts = search.ids_and_traces(search.AttemptFilter(wanted.project_id, lookups=wanted.lookups))
         params["ids"] = [run.id for run in holding(wanted.project_id, [id for id, _ in attempts])]
         source = f"(SELECT * FROM run WHERE {IN_PROJECT} AND id = ANY(%(ids)s::text[]) OFFSET 0) run"
     elif rare := next((test for test in indexed if indexed[test] and _is_rare(test, params)), None):
@@ -174,7 +174,7 @@ def _is_rare(test: str, params: sql.Params) -> bool:
 
 
 def _lone(
-    wanted: Filter, start: datetime, limit: int, after: tuple[datetime, str] | None, params: dict[str, Any]
+    wanted: RunFilter, start: datetime, limit: int, after: tuple[datetime, str] | None, params: dict[str, Any]
 ) -> list[Run]:
     tests = {
         flags.test(flags.STARTS_RUN): True,
@@ -184,7 +184,7 @@ def _lone(
         "%(tool)s = ANY(called_ids)": wanted.tool_id is not None,
         _IN_NO_STORED_RUN: True,
     }
-    chosen = search.Filter(
+    chosen = search.AttemptFilter(
         wanted.project_id,
         [test for test in tests if tests[test]],
         params,

@@ -34,7 +34,7 @@ LOOKUPS = tuple(_LOOKUPS)
 
 
 @dataclass(frozen=True)
-class Filter:
+class AttemptFilter:
     """Some of a project's attempts, at any time."""
 
     project_id: int
@@ -97,7 +97,12 @@ def _is_common_lately(tag_test: str, params: sql.Params) -> bool:
 
 
 def find(
-    wanted: Filter, windows: Sequence[Window], limit: int, after: tuple[datetime, str] | None = None, *, newer: bool
+    wanted: AttemptFilter,
+    windows: Sequence[Window],
+    limit: int,
+    after: tuple[datetime, str] | None = None,
+    *,
+    newer: bool,
 ) -> list[Attempt]:
     """Newest first, or with `newer` oldest first. Give the windows in that order. `after` is a time and an id."""
     where, params = wanted._where
@@ -114,7 +119,7 @@ def find(
     )
 
 
-def tally(wanted: Filter, window: Window, most: int, sums: Sequence[str]) -> tuple[list[tuple[Any, ...]], bool]:
+def tally(wanted: AttemptFilter, window: Window, most: int, sums: Sequence[str]) -> tuple[list[tuple[Any, ...]], bool]:
     """For each list of groups, these sums over the signed rows that pass, and whether the rows were all read.
 
     It reads only the newest `most`, whether they pass or not.
@@ -131,7 +136,7 @@ def tally(wanted: Filter, window: Window, most: int, sums: Sequence[str]) -> tup
     return [row[2:] for row in found if row[0]], sum(row[1] for row in found) <= most
 
 
-def ids_and_traces(wanted: Filter) -> list[tuple[str, str | None]]:
+def ids_and_traces(wanted: AttemptFilter) -> list[tuple[str, str | None]]:
     where, params = wanted._where
     return sql.rows(f"SELECT id, {TRACE_ID} FROM attempt WHERE {where}", params)
 
@@ -142,7 +147,9 @@ def _in_windows(where: str) -> str:
     ) attempt"""
 
 
-def repeated_tags(wanted: Filter, starts: Sequence[datetime], width: timedelta, among: int) -> list[tuple[str, str]]:
+def repeated_tags(
+    wanted: AttemptFilter, starts: Sequence[datetime], width: timedelta, among: int
+) -> list[tuple[str, str]]:
     """The names and values that occur more than once among so many attempts of the windows, the commonest first."""
     where, params = wanted._where
     return sql.rows(
@@ -154,7 +161,11 @@ def repeated_tags(wanted: Filter, starts: Sequence[datetime], width: timedelta, 
 
 
 def count_levels(
-    wanted: Filter, starts: Sequence[datetime], width: timedelta, factors: Sequence[str], values: Mapping[str, Any]
+    wanted: AttemptFilter,
+    starts: Sequence[datetime],
+    width: timedelta,
+    factors: Sequence[str],
+    values: Mapping[str, Any],
 ) -> list[tuple[int, int, str, int, int, float | None]]:
     """For each series, factor and level in the windows: the attempts, those with a latency, and its sum.
 

@@ -10,7 +10,7 @@ from psycopg.errors import DeadlockDetected
 from ingest import flags
 from ingest.attempt import LINK_FIELDS, Attempt
 from ingest.storage import parts, sql
-from ingest.storage.bodies import Body
+from ingest.storage.bodies import PackedBody
 from ingest.storage.queries import rows
 from ingest.storage.queries.indexes import has_id
 from ingest.storage.queries.structs import as_json
@@ -39,12 +39,12 @@ def _statement(on_conflict: str) -> str:
         SELECT coalesce(json_agg(id), '[]')::text FROM stored"""
 
 
-def insert(project_id: int, attempts: Sequence[Attempt], bodies: Mapping[str, Body]) -> list[str]:
+def insert(project_id: int, attempts: Sequence[Attempt], bodies: Mapping[str, PackedBody]) -> list[str]:
     """Stores, with their bodies, the attempts whose id and reply id are both new, and gives their ids."""
     return _write("DO NOTHING", project_id, attempts, bodies)
 
 
-def replace(project_id: int, attempts: Sequence[Attempt], bodies: Mapping[str, Body | None]) -> None:
+def replace(project_id: int, attempts: Sequence[Attempt], bodies: Mapping[str, PackedBody | None]) -> None:
     """Each takes the place of the stored attempt with its id. Its body stays, unless `bodies` has another or None."""
     _write(_REPLACE, project_id, attempts, {id: body for id, body in bodies.items() if body})
     if outdated := [id for id, body in bodies.items() if not body]:
@@ -56,7 +56,9 @@ def replace(project_id: int, attempts: Sequence[Attempt], bodies: Mapping[str, B
         )
 
 
-def _write(on_conflict: str, project_id: int, attempts: Sequence[Attempt], bodies: Mapping[str, Body]) -> list[str]:
+def _write(
+    on_conflict: str, project_id: int, attempts: Sequence[Attempt], bodies: Mapping[str, PackedBody]
+) -> list[str]:
     if not attempts:
         return []
     split = {id: body.text for id, body in bodies.items() if body.text.parts}

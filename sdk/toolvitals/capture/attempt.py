@@ -30,7 +30,7 @@ class Capture(RawRecord):
         }
         super().__init__(destination.settings, request, fields)
         self.sender = destination
-        self.reply = recent.Reply(self) if recent.replies.wanted else None
+        self.reply = recent.RecentReply(self) if recent.replies.wanted else None
         if chain := chains.open_chain():
             chain._add(self)
 
@@ -99,7 +99,7 @@ class Capture(RawRecord):
         self.error, self.abandoned = None, False
         self.mark("latency_ms", latency_ms)
         if self.reply:
-            self.reply = recent.Reply(self)
+            self.reply = recent.RecentReply(self)
         self._keep_reply()
 
     def submit(self) -> None:

@@ -22,7 +22,7 @@ from toolvitals.tracking.ids import new_id
 _PAUSES = frozenset({"GraphBubbleUp", "CallDeferred", "ApprovalRequired", "InterruptException"})
 
 
-class Execution(RawExecution):
+class WatchedExecution(RawExecution):
     """A `with` block around the tool's work."""
 
     def __init__(self, destination: sender.Sender, tool: str, arguments: Mapping[str, Any], source: str) -> None:
@@ -46,7 +46,7 @@ class Execution(RawExecution):
             # Far more than is sent, so that a secret is masked before it is cut.
             self.error["message"] = _text(message)[: 10 * MESSAGE_CHARACTERS]
 
-    def __enter__(self) -> "Execution":
+    def __enter__(self) -> "WatchedExecution":
         return self
 
     @contained
@@ -78,9 +78,11 @@ def _text(message: object) -> str:
 
 
 @contained
-def begin(tool: str, arguments: Mapping[str, Any], source: str) -> Execution | None:
+def begin(tool: str, arguments: Mapping[str, Any], source: str) -> WatchedExecution | None:
     destination = sender.active()
-    return Execution(destination, tool, arguments, source) if destination and not destination.is_calling() else None
+    return (
+        WatchedExecution(destination, tool, arguments, source) if destination and not destination.is_calling() else None
+    )
 
 
 @overload

@@ -33,7 +33,7 @@ class AskedCall:
     sources: set[str] = field(default_factory=set)
 
 
-class Reply:
+class RecentReply:
     """An attempt less its request, which is most of its size."""
 
     def __init__(self, attempt: RawRecord) -> None:
@@ -46,7 +46,7 @@ class Reply:
         # The calls that repair took from its text.
         self.rescued: list[AskedCall] = []
 
-    def update(self, attempt: RawRecord) -> "Reply":
+    def update(self, attempt: RawRecord) -> "RecentReply":
         raw = self.raw
         raw.content_type, raw.encoding, raw.written = attempt.content_type, attempt.encoding, attempt.written
         self.size = attempt.size - len(attempt.request)
@@ -73,16 +73,16 @@ class RecentReplies:
     def __init__(self) -> None:
         # An app that has no watched tool keeps no replies.
         self.wanted = False
-        self._replies: deque[Reply] = deque(maxlen=MOST_REPLIES)
+        self._replies: deque[RecentReply] = deque(maxlen=MOST_REPLIES)
 
-    def keep(self, reply: Reply) -> None:
+    def keep(self, reply: RecentReply) -> None:
         sizes = itertools.accumulate((older.size for older in reversed(self.now())), initial=reply.size)
         self._replies.append(reply)
         with contextlib.suppress(IndexError):  # Another thread has made room too.
             for _ in range(sum(size > MOST_BYTES for size in sizes)):
                 self._replies.popleft()
 
-    def now(self) -> tuple[Reply, ...]:
+    def now(self) -> tuple[RecentReply, ...]:
         return tuple(self._replies)
 
 
@@ -98,7 +98,9 @@ class _Fit(NamedTuple):
     unreported: bool
 
 
-def claim(among: Sequence[Reply], tool: str, arguments: Json, lineage: Sequence[int], source: str) -> AskedCall | None:
+def claim(
+    among: Sequence[RecentReply], tool: str, arguments: Json, lineage: Sequence[int], source: str
+) -> AskedCall | None:
     """The call that an execution answers. `among` has the oldest reply first."""
     fits = []
     for distance, reply in _nearest_first(among, lineage):
@@ -121,7 +123,7 @@ def claim(among: Sequence[Reply], tool: str, arguments: Json, lineage: Sequence[
     return call
 
 
-def _nearest_first(among: Sequence[Reply], lineage: Sequence[int]) -> Iterator[tuple[int, Reply]]:
+def _nearest_first(among: Sequence[RecentReply], lineage: Sequence[int]) -> Iterator[tuple[int, RecentReply]]:
     """Each reply with its distance. Of those that are equally near, the newest comes first."""
     left = among[::-1]
     for distance, flow in enumerate(lineage):

@@ -9,7 +9,7 @@ from toolvitals.hooks.patching import Method, wrap
 
 
 @contained
-def _begin(name: str, arguments: Any = None, *_: Any, **__: Any) -> execution.Execution | None:
+def _begin(name: str, arguments: Any = None, *_: Any, **__: Any) -> execution.WatchedExecution | None:
     if running := execution.begin(name, arguments or {}, "mcp-client"):
         # The server checks the arguments, so its error may be a refusal of them.
         running.fields["may_be_refusal"] = True
@@ -19,7 +19,7 @@ def _begin(name: str, arguments: Any = None, *_: Any, **__: Any) -> execution.Ex
 
 
 @contained
-def _read(result: Any, running: execution.Execution) -> None:
+def _read(result: Any, running: execution.WatchedExecution) -> None:
     failed = getattr(result, "is_error", getattr(result, "isError", None))
     # The server asks for more input, and the call will be made again.
     running.is_pending = failed is None

@@ -16,7 +16,7 @@ from toolvitals.encoding.raw import REPLY_BYTES
 from toolvitals.faults import contained
 from toolvitals.repair import judging
 from toolvitals.repair.formats import FORMATS, Format
-from toolvitals.repair.formats.parts import Role, json_text, write_arguments
+from toolvitals.repair.formats.parts import EventRole, json_text, write_arguments
 from toolvitals.repair.framing import AmazonEvents, BadFrame, Frame, Lines
 from toolvitals.settings import Json
 
@@ -94,30 +94,30 @@ class StreamMender:
         try:
             while frame := self._framing.frame_at(self._unsent, self._framed):
                 self._framed += len(frame.raw)
-                if (role := self._role(frame)) is Role.NEXT and self._holds_arguments:
+                if (role := self._role(frame)) is EventRole.NEXT and self._holds_arguments:
                     self._release_if_valid(self._framed - len(frame.raw))
                 if frame.event is not None:
                     self._events.append(frame.event)
-                if not self._held and role in (Role.NEXT, Role.OTHER, Role.CLOSES):
+                if not self._held and role in (EventRole.NEXT, EventRole.OTHER, EventRole.CLOSES):
                     self._free = self._framed
                     continue
                 self._held.append(frame)
-                self._holds_arguments |= role in (Role.ARGUMENTS, Role.WHOLE_CALL)
-                if role in (Role.CLOSES, Role.WHOLE_CALL) and self._holds_arguments:
+                self._holds_arguments |= role in (EventRole.ARGUMENTS, EventRole.WHOLE_CALL)
+                if role in (EventRole.CLOSES, EventRole.WHOLE_CALL) and self._holds_arguments:
                     self._release_if_valid(self._framed)
-                elif role is Role.LAST:
+                elif role is EventRole.LAST:
                     self._mend()
                     return False
         except BadFrame:
             return False
         return self._attempt.reply_size <= REPLY_BYTES
 
-    def _role(self, frame: Frame) -> Role:
+    def _role(self, frame: Frame) -> EventRole:
         if frame.event is None:
-            return Role.LAST if frame.raw.rstrip().endswith(b"[DONE]") else Role.OTHER
+            return EventRole.LAST if frame.raw.rstrip().endswith(b"[DONE]") else EventRole.OTHER
         if self._wire is None:
             if not (reader := recognise.of_stream([frame.event])):
-                return Role.OTHER
+                return EventRole.OTHER
             if reader.NAME not in FORMATS:
                 raise BadFrame
             self._reader, self._wire = reader, FORMATS[reader.NAME]
@@ -160,7 +160,7 @@ class StreamMender:
                 output.append(frame.raw)
                 continue
             event, added = next(changed), []
-            if calls and self._wire.role(event) in (Role.ENDING, Role.LAST):
+            if calls and self._wire.role(event) in (EventRole.ENDING, EventRole.LAST):
                 if not self._wire.takes_calls(plan.request, event):
                     return
                 added, calls = self._wire.add_calls_to_stream(self._events, event, calls), []

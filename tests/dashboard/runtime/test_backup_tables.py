@@ -13,7 +13,7 @@ def test_a_backup_holds_every_table_but_sessions_without_anyone_listing_it(trans
 
     tables = backup.write(io.BytesIO(), None).tables
 
-    assert tables["added_later"] == backup.Table(["one"], 1)
+    assert tables["added_later"] == backup.SavedTable(["one"], 1)
     assert {model._meta.db_table for model in apps.get_models() if model._meta.managed} - {*tables} == {
         "django_session"
     }

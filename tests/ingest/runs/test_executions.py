@@ -125,7 +125,7 @@ def test_errors_of_tools_past_the_days_limit_are_listed_under_other_and_count_on
         listed[one.tool.name] += one.count
     assert listed == {"lookup": 1, OTHER: 3}
     assert api.total()["executions"] == 4
-    failing = runs.Filter(project.pk, scope.start, scope.end, failed_tool_id=tool_id(project.pk, OTHER))
+    failing = runs.RunFilter(project.pk, scope.start, scope.end, failed_tool_id=tool_id(project.pk, OTHER))
     assert {one.id for one in runs.find(failing, "at", 10)} == {"a-0", "b-0"}
 
 

@@ -37,7 +37,7 @@ def send_shuffled(api, records, batch):
 
 def listed(project, order="at", limit=10, after=None, **filters):
     folding.catch_up()
-    wanted = runs.Filter(project.pk, datetime.fromtimestamp(T - 1, UTC), timezone.now(), **filters)
+    wanted = runs.RunFilter(project.pk, datetime.fromtimestamp(T - 1, UTC), timezone.now(), **filters)
     return [found.id for found in runs.find(wanted, order, limit, after)]
 
 

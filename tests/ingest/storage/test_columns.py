@@ -66,7 +66,7 @@ def test_flags_in_the_second_column_are_stored_searched_and_updated(project):
     assert lookup.one(project.pk, "wide").flags == before & ~flags.ROLE | role
 
     def passing(**bits):
-        return {name for name, _ in search.ids_and_traces(search.Filter(project.pk, [flags.test(**bits)]))}
+        return {name for name, _ in search.ids_and_traces(search.AttemptFilter(project.pk, [flags.test(**bits)]))}
 
     assert passing(all_of=fact | flags.CALLED) == passing(any_of=role | flags.FAILED) == {"wide"}
     assert passing(none_of=fact) == {"plain"}

@@ -24,7 +24,7 @@ FILL = """
 
 
 def found(**fields):
-    return lambda: search.find(search.Filter(1, **fields), [(START, START + 999 * MINUTE)], 5, newer=False)
+    return lambda: search.find(search.AttemptFilter(1, **fields), [(START, START + 999 * MINUTE)], 5, newer=False)
 
 
 QUERIES = {
@@ -43,12 +43,12 @@ QUERIES = {
     "find a trace": (found(lookups={"trace_id": ["2"]}), "by_trace by_id"),
     "find a tag": (found(lookups={"tag": ['{"n": "2"}']}), "by_time by_tag by_masked_tag by_id"),
     "ids_and_traces": (
-        lambda: search.ids_and_traces(search.Filter(1, lookups={"session_id": ["2"]})),
+        lambda: search.ids_and_traces(search.AttemptFilter(1, lookups={"session_id": ["2"]})),
         "by_session by_masked_session by_id",
     ),
-    "count_levels": (lambda: search.count_levels(search.Filter(1), [START], MINUTE, ["''"], {}), "by_time"),
-    "tally": (lambda: search.tally(search.Filter(1), (START, SOON), 10, ["count(*)"]), "by_time"),
-    "repeated_tags": (lambda: search.repeated_tags(search.Filter(1), [START], MINUTE, 10), "by_time"),
+    "count_levels": (lambda: search.count_levels(search.AttemptFilter(1), [START], MINUTE, ["''"], {}), "by_time"),
+    "tally": (lambda: search.tally(search.AttemptFilter(1), (START, SOON), 10, ["count(*)"]), "by_time"),
+    "repeated_tags": (lambda: search.repeated_tags(search.AttemptFilter(1), [START], MINUTE, 10), "by_time"),
     "changed_failures": (lambda: chains.changed_failures(1), ""),
     "changed_after_a_failure": (lambda: chains.changed_after_a_failure(1, REACH), "to_retry"),
     "changed_chains": (lambda: chains.changed_chains(1), "by_root"),

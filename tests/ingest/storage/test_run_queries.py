@@ -33,7 +33,7 @@ HOLDING = "run_member_pkey run_pkey"
 
 
 def found(order="at", **fields):
-    return lambda: runs.find(runs.Filter(1, START, END, **fields), order, 5)
+    return lambda: runs.find(runs.RunFilter(1, START, END, **fields), order, 5)
 
 
 QUERIES = {

@@ -15,7 +15,7 @@ from django.utils.translation import gettext_lazy as _
 from dashboard.alerts.channels import network, text
 from dashboard.alerts.channels.base import Message, Receiver, SendResult, Settings
 from dashboard.alerts.channels.forms import HOST, ChannelForm, Setting, check_host, errors_of, host_of, password
-from dashboard.alerts.channels.posting import Reply, post
+from dashboard.alerts.channels.posting import Response, post
 
 _SECURITY = ("starttls", "tls", "none")
 _EXCHANGE_SCOPE = "https://outlook.office365.com/.default"
@@ -56,7 +56,7 @@ def _refused_recipients(refused: Mapping[str, tuple[int, bytes]], *, others_took
     return SendResult(outcome, _("Not delivered to %(to)s. %(answer)s") % {"to": ", ".join(refused), "answer": said})
 
 
-def _request_token(settings: Settings) -> Reply:
+def _request_token(settings: Settings) -> Response:
     grant = {"grant_type": "client_credentials", "scope": _EXCHANGE_SCOPE}
     body = urlencode(grant | {"client_id": settings["client_id"], "client_secret": settings["password"]})
     return post(settings["token_url"], body.encode(), {"Content-Type": "application/x-www-form-urlencoded"})

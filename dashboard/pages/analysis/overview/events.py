@@ -61,7 +61,10 @@ def _is_about(incident: Incident, news: headlines.News) -> bool:
             return any(one.tool_id == commonest.tool.pk for one in found.errors[:1])
         case headlines.WorseVersion(_, succession, cause=headlines.Cause(key=key)):
             return key in causes and place.get("version", succession.new) == succession.new
-        case headlines.WorsePeriod(cause=headlines.Cause(key=key)) | headlines.Fault(cause=headlines.Cause(key=key)):
+        case (
+            headlines.WorsePeriod(cause=headlines.Cause(key=key))
+            | headlines.UnhandledFault(cause=headlines.Cause(key=key))
+        ):
             return key in causes[:1]
         case DroppedTools(model, provider):
             is_there = (place.get("model"), place.get("provider", provider)) == (model, provider)

@@ -52,7 +52,7 @@ class Normalised:
     def __init__(self, schema: Any, size: int) -> None:
         """`size` is the memory that the schema itself takes. It grows into an estimate for the compiled schema."""
         self.size = size
-        self.patterns: dict[str, patterns.Pattern] = {}
+        self.patterns: dict[str, patterns.SchemaPattern] = {}
         # The work that `patternProperties` may take for each character of a key.
         self.key_steps = 0
         # The length of the property names above the current part. The validator copies them into each keyword.

@@ -35,7 +35,7 @@ _UNICODE_CLASS = regex.compile(r"\\[pPwW]")
 # In JSON Schema these classes are ASCII. In Python they are not.
 _CLASSES = {r"\d": "0-9", r"\D": r"\x00-/:-\U0010ffff", r"\w": "_0-9A-Za-z", r"\W": r"`\x00-/:-@\[-^{-\U0010ffff"}
 
-_patterns: "Cache[str, Pattern]" = Cache(4 * MAX_BYTES)
+_patterns: "Cache[str, SchemaPattern]" = Cache(4 * MAX_BYTES)
 
 
 class BadPattern(ValueError):
@@ -43,7 +43,7 @@ class BadPattern(ValueError):
         super().__init__(f"{render(source)} {problem}")
 
 
-class Pattern:
+class SchemaPattern:
     def __init__(self, source: str) -> None:
         self.source = source
         if _written_out_size(source, linear=False) > MAX_BYTES:
@@ -73,12 +73,12 @@ class Pattern:
         raise TooCostly("a pattern takes too long on this value")
 
 
-def compiled(source: Any) -> Pattern:
+def compiled(source: Any) -> SchemaPattern:
     """Raises BadPattern or TooCostly."""
     if type(source) is not str:
         raise BadPattern(source)
     if (pattern := _patterns.get(source)) is None:
-        pattern = allowance.spend(Pattern, source)
+        pattern = allowance.spend(SchemaPattern, source)
         _patterns.keep(source, pattern, pattern.size)
     return pattern
 

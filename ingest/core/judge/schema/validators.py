@@ -15,7 +15,7 @@ from ..budget import WorkBudget
 from ..snippets import MESSAGE_LENGTH, render, shorten
 from .allowance import TooCostly, allowance
 from .normalise import METER, PATTERN, Normalised, UnusableSchema
-from .patterns import Pattern
+from .patterns import SchemaPattern
 
 MAX_VALUE_DEPTH = 64
 MAX_ERRORS = 1_000
@@ -50,7 +50,7 @@ class _Meter:
 class _PatternKeyword:
     """Stands in for `pattern`. Its error's message is the pattern."""
 
-    def __init__(self, parent: Any, source: str, path: Any, *, patterns: dict[str, Pattern]) -> None:
+    def __init__(self, parent: Any, source: str, path: Any, *, patterns: dict[str, SchemaPattern]) -> None:
         self._pattern = patterns[source]
 
     def validate(self, instance: Any) -> None:

@@ -5,7 +5,7 @@ from typing import Protocol
 
 from toolvitals._core.exchange import Call
 from toolvitals.repair.formats import anthropic, bedrock, chat, gemini, interactions, ollama, responses
-from toolvitals.repair.formats.parts import Place, Role, Streamed
+from toolvitals.repair.formats.parts import EventRole, Place, Streamed
 from toolvitals.settings import Json
 
 
@@ -30,7 +30,7 @@ class Format(Protocol):
     def add_calls(self, choice: Json, calls: list[Call]) -> None:
         """Also removes text that has been emptied, which providers refuse when it is sent back."""
 
-    def role(self, event: Json) -> Role: ...
+    def role(self, event: Json) -> EventRole: ...
 
     def streamed_arguments(self, events: list[Json]) -> Iterable[Streamed]: ...
 

@@ -4,14 +4,14 @@ from collections.abc import Iterator
 
 from toolvitals._core.exchange import Call
 from toolvitals._core.formats.values import mapping, mappings, position
-from toolvitals.repair.formats.parts import Place, Role, Streamed, always, json_text, one_choice, with_text
+from toolvitals.repair.formats.parts import EventRole, Place, Streamed, always, json_text, one_choice, with_text
 from toolvitals.settings import Json
 
 TEXT_ARGUMENTS = False
 SIGNS: tuple[bytes, ...] = (b"content_block_st", b"partial_json", b"message_")
 choices, takes_calls = one_choice, always
 
-_ROLES = {"content_block_stop": Role.CLOSES, "message_delta": Role.ENDING, "message_stop": Role.LAST}
+_ROLES = {"content_block_stop": EventRole.CLOSES, "message_delta": EventRole.ENDING, "message_stop": EventRole.LAST}
 
 
 def arguments(choice: Json) -> list[Place]:
@@ -31,13 +31,13 @@ def add_calls(choice: Json, calls: list[Call]) -> None:
     choice.update(content=[*kept, *map(_block, calls)], stop_reason="tool_use")
 
 
-def role(event: Json) -> Role:
+def role(event: Json) -> EventRole:
     kind = event.get("type")
     if kind == "content_block_delta":
-        return Role.ARGUMENTS if mapping(event.get("delta")).get("partial_json") else Role.OTHER
+        return EventRole.ARGUMENTS if mapping(event.get("delta")).get("partial_json") else EventRole.OTHER
     if kind == "content_block_start":
-        return Role.ARGUMENTS if mapping(event.get("content_block")).get("input") else Role.NEXT
-    return _ROLES.get(str(kind), Role.OTHER)
+        return EventRole.ARGUMENTS if mapping(event.get("content_block")).get("input") else EventRole.NEXT
+    return _ROLES.get(str(kind), EventRole.OTHER)
 
 
 def streamed_arguments(events: list[Json]) -> Iterator[Streamed]:

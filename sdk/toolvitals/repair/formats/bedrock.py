@@ -4,14 +4,14 @@ from collections.abc import Iterator
 
 from toolvitals._core.exchange import Call
 from toolvitals._core.formats.values import mapping, mappings, position
-from toolvitals.repair.formats.parts import Place, Role, Streamed, always, json_text, one_choice, with_text
+from toolvitals.repair.formats.parts import EventRole, Place, Streamed, always, json_text, one_choice, with_text
 from toolvitals.settings import Json
 
 TEXT_ARGUMENTS = False
 SIGNS: tuple[bytes, ...] = (b"toolUse", b"Stop", b"Start")
 choices, takes_calls = one_choice, always
 
-_ROLES = {"contentBlockStart": Role.NEXT, "contentBlockStop": Role.CLOSES, "messageStop": Role.ENDING}
+_ROLES = {"contentBlockStart": EventRole.NEXT, "contentBlockStop": EventRole.CLOSES, "messageStop": EventRole.ENDING}
 
 
 def _blocks(body: Json) -> list[Json]:
@@ -40,10 +40,10 @@ def add_calls(choice: Json, calls: list[Call]) -> None:
     choice["stopReason"] = "tool_use"
 
 
-def role(event: Json) -> Role:
+def role(event: Json) -> EventRole:
     if delta := mapping(mapping(event.get("contentBlockDelta")).get("delta")):
-        return Role.ARGUMENTS if mapping(delta.get("toolUse")).get("input") else Role.OTHER
-    return _ROLES.get(next(iter(event), ""), Role.OTHER)
+        return EventRole.ARGUMENTS if mapping(delta.get("toolUse")).get("input") else EventRole.OTHER
+    return _ROLES.get(next(iter(event), ""), EventRole.OTHER)
 
 
 def _contents(events: list[Json]) -> Iterator[tuple[int | None, Json]]:

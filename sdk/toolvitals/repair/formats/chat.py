@@ -5,7 +5,7 @@ from typing import Any
 
 from toolvitals._core.exchange import Call
 from toolvitals._core.formats.values import mapping, mappings
-from toolvitals.repair.formats.parts import Place, Role, Streamed, json_text, with_text
+from toolvitals.repair.formats.parts import EventRole, Place, Streamed, json_text, with_text
 from toolvitals.settings import Json
 
 TEXT_ARGUMENTS = True
@@ -46,17 +46,17 @@ def add_calls(choice: Json, calls: list[Call]) -> None:
     choice["finish_reason"] = "tool_calls"
 
 
-def role(event: Json) -> Role:
-    found = Role.OTHER
+def role(event: Json) -> EventRole:
+    found = EventRole.OTHER
     for choice in choices(event):
         delta = mapping(choice.get("delta"))
         calls = _calls(delta) if delta.get("tool_calls") or delta.get("function_call") else ()
         if any(function.get("arguments") for _, function in calls):
-            return Role.ARGUMENTS
+            return EventRole.ARGUMENTS
         if choice.get("finish_reason"):
-            found = Role.ENDING
+            found = EventRole.ENDING
         elif delta.get("content") or any(function.get("name") for _, function in calls):
-            found = Role.NEXT
+            found = EventRole.NEXT
     return found
 
 

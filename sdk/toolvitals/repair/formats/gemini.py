@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from toolvitals._core.exchange import Call
 from toolvitals._core.formats.values import mapping, mappings
-from toolvitals.repair.formats.parts import Place, Role, Streamed, always, with_text
+from toolvitals.repair.formats.parts import EventRole, Place, Streamed, always, with_text
 from toolvitals.settings import Json
 
 TEXT_ARGUMENTS = False
@@ -41,11 +41,11 @@ def add_calls(choice: Json, calls: list[Call]) -> None:
     _add(choice, calls, _parts(choice))
 
 
-def role(event: Json) -> Role:
+def role(event: Json) -> EventRole:
     candidates = choices(event)
     if any(call.get(key) for choice in candidates for call, key in arguments(choice)):
-        return Role.WHOLE_CALL
-    return Role.ENDING if any(choice.get("finishReason") for choice in candidates) else Role.NEXT
+        return EventRole.WHOLE_CALL
+    return EventRole.ENDING if any(choice.get("finishReason") for choice in candidates) else EventRole.NEXT
 
 
 def streamed_arguments(events: list[Json]) -> Iterator[Streamed]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from toolvitals._core.exchange import Call
 from toolvitals._core.formats.values import mapping, mappings, position, string
-from toolvitals.repair.formats.parts import Place, Role, Streamed, json_text, one_choice, with_text
+from toolvitals.repair.formats.parts import EventRole, Place, Streamed, json_text, one_choice, with_text
 from toolvitals.settings import Json
 
 TEXT_ARGUMENTS = False
@@ -49,13 +49,15 @@ def _payload(event: Json) -> Json:
     return mapping(event.get("delta") or event.get("step") or event.get("content"))
 
 
-def role(event: Json) -> Role:
+def role(event: Json) -> EventRole:
     kind, payload = string(event.get("event_type")), _payload(event)
     if payload.get("type") in ("function_call", "arguments_delta") and payload.get("arguments"):
-        return Role.ARGUMENTS
+        return EventRole.ARGUMENTS
     if kind.startswith("interaction.complete"):
-        return Role.LAST
-    return Role.NEXT if kind.endswith(".start") else Role.CLOSES if kind.endswith(".stop") else Role.OTHER
+        return EventRole.LAST
+    return (
+        EventRole.NEXT if kind.endswith(".start") else EventRole.CLOSES if kind.endswith(".stop") else EventRole.OTHER
+    )
 
 
 def streamed_arguments(events: list[Json]) -> Iterator[Streamed]:

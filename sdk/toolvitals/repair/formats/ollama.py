@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from toolvitals._core.exchange import Call
 from toolvitals._core.formats.values import mapping
 from toolvitals.repair.formats import chat
-from toolvitals.repair.formats.parts import Place, Role, Streamed, one_choice, with_text
+from toolvitals.repair.formats.parts import EventRole, Place, Streamed, one_choice, with_text
 from toolvitals.settings import Json
 
 TEXT_ARGUMENTS = False
@@ -26,10 +26,10 @@ def add_calls(choice: Json, calls: list[Call]) -> None:
     choice.setdefault("message", {"role": "assistant", "content": ""})["tool_calls"] = entries
 
 
-def role(event: Json) -> Role:
+def role(event: Json) -> EventRole:
     if arguments(event):
-        return Role.WHOLE_CALL
-    return Role.LAST if event.get("done") else Role.NEXT
+        return EventRole.WHOLE_CALL
+    return EventRole.LAST if event.get("done") else EventRole.NEXT
 
 
 def streamed_arguments(events: list[Json]) -> Iterator[Streamed]:

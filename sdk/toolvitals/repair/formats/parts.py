@@ -13,7 +13,7 @@ Place = tuple[Json, str]
 Streamed = tuple[int, Place, bool]
 
 
-class Role(Enum):
+class EventRole(Enum):
     """What an event means for the arguments that a stream holds back."""
 
     ARGUMENTS = auto()

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from toolvitals._core.exchange import Call
 from toolvitals._core.formats.values import mapping, mappings, position
-from toolvitals.repair.formats.parts import Place, Role, Streamed, json_text, one_choice, with_text
+from toolvitals.repair.formats.parts import EventRole, Place, Streamed, json_text, one_choice, with_text
 from toolvitals.settings import Json
 
 TEXT_ARGUMENTS = True
@@ -46,16 +46,16 @@ def add_calls(choice: Json, calls: list[Call]) -> None:
     choice["output"] = [*(item for item in choice["output"] if item not in emptied), *map(_item, calls)]
 
 
-def role(event: Json) -> Role:
+def role(event: Json) -> EventRole:
     kind = event.get("type")
     if kind in (_FRAGMENT, _ARGUMENTS):
-        return Role.ARGUMENTS
+        return EventRole.ARGUMENTS
     if kind in (_ADDED, _DONE):
         item = mapping(event.get("item"))
         if item.get("type") == "function_call" and item.get("arguments"):
-            return Role.WHOLE_CALL if kind == _DONE else Role.ARGUMENTS
-        return Role.CLOSES if kind == _DONE else Role.NEXT
-    return Role.LAST if kind in _LAST else Role.OTHER
+            return EventRole.WHOLE_CALL if kind == _DONE else EventRole.ARGUMENTS
+        return EventRole.CLOSES if kind == _DONE else EventRole.NEXT
+    return EventRole.LAST if kind in _LAST else EventRole.OTHER
 
 
 def streamed_arguments(events: list[Json]) -> Iterator[Streamed]:

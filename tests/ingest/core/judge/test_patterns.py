@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ingest.core.judge import schema_problem
-from ingest.core.judge.schema.patterns import Pattern
+from ingest.core.judge.schema.patterns import SchemaPattern
 from tests.ingest.core.formats.wire import Scene, verdict_of, whole
 
 NAME = r"^[\p{L} ]{1,100}$"
@@ -102,5 +102,5 @@ BODIES = st.recursive(
 @given(BODIES, st.lists(st.text("a7é٣_`]. -\n", max_size=3), min_size=8, max_size=8))
 def test_patterns_match_what_the_validators_own_engine_does(body, texts):
     source = f"^(?:{body})$"
-    ours, theirs = Pattern(source), jsonschema_rs.Draft202012Validator({"pattern": source})
+    ours, theirs = SchemaPattern(source), jsonschema_rs.Draft202012Validator({"pattern": source})
     assert [ours.matches(text) for text in texts] == [theirs.is_valid(text) for text in texts]
