@@ -40,6 +40,7 @@ def conversations() -> Iterator[Json]:
             name = chance.randbytes(12).hex()
             record = chat(name, (STRING if chance.random() < 0.1 else GOOD).replace("399", str(len(messages))))
             record["request"]["messages"], record["response"]["id"] = messages, f"chatcmpl-{name}"
+            record["response"]["usage"]["prompt_tokens"] = _WORDS_A_RESULT * len(messages)
             yield record
             text = traffic.sentence(chance, _WORDS_A_RESULT)
             result = {"role": "tool", "tool_call_id": f"call_{name}", "content": text}

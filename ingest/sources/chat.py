@@ -1,6 +1,7 @@
 """Chat Completions bodies, rebuilt for sources that describe a call but lack its raw bodies."""
 
 import json
+from collections import OrderedDict
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -132,19 +133,26 @@ def body(**fields: Any) -> Json:
 def paired(messages: list[Json]) -> list[Json]:
     """A history whose producer loses ids or turns, fixed so that the losses do not read as a broken history."""
     paired: list[Json] = []
-    pending: list[str] = []
+    # How many calls with each id have no result yet.
+    pending: OrderedDict[str, int] = OrderedDict()
     for message in messages:
         if message.get("role") != "tool":
-            paired += [tool_result(call_id, None) for call_id in pending]
-            pending = []
+            paired += _lost_results(pending)
+            pending.clear()
             for position, call in enumerate(message.get("tool_calls", ())):
                 call["id"] = call["id"] or f"{STAND_IN_ID}{len(paired)}_{position}"
-                pending.append(call["id"])
+                pending[call["id"]] = pending.get(call["id"], 0) + 1
             paired.append(message)
         elif pending:
-            call_id = message.get("tool_call_id")
-            answered = pending.pop(pending.index(call_id) if call_id in pending else 0)
+            answered = message["tool_call_id"] if message.get("tool_call_id") in pending else next(iter(pending))
+            pending[answered] -= 1
+            if not pending[answered]:
+                del pending[answered]
             paired.append(tool_result(answered, message.get("content") or None))
         else:
             paired.append({"role": "user", "content": message.get("content") or NOT_CAPTURED})
-    return paired + [tool_result(call_id, None) for call_id in pending]
+    return paired + _lost_results(pending)
+
+
+def _lost_results(pending: dict[str, int]) -> list[Json]:
+    return [tool_result(call_id, None) for call_id, calls in pending.items() for _ in range(calls)]

@@ -125,7 +125,7 @@ def _rebuilt(span: Span, provider: Any, output: Any) -> Description:
     if not outputs and text and text != _REDACTED and get("output.mime_type") != "application/json":
         outputs = [{"content": text}]
     generated = _langchain_message(output)
-    listed = [call["id"] for message in outputs for call in message.get("tool_calls", ())]
+    listed = {call["id"] for message in outputs for call in message.get("tool_calls", ())}
     unparsed = [call for call in mappings(generated.get("invalid_tool_calls")) if call.get("id") not in listed]
     if outputs and unparsed:
         outputs.append({"tool_calls": [chat.tool_call(*map(call.get, ("id", "name", "args"))) for call in unparsed]})

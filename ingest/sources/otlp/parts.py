@@ -78,7 +78,7 @@ def _result(part: Json) -> Any:
 def _split(message: Json) -> tuple[Json, list[Json]]:
     """The message itself, and the tool results in it, which Chat Completions makes messages of their own."""
     turn: Json = {"role": message.get("role") or "user"}
-    results, others = [], []
+    results, others, texts = [], [], dict[str, list[str]]()
     for part in _parts(message):
         kind = part.get("type")
         call_id, name = first(part, "id", "toolCallId"), first(part, "name", "toolName")
@@ -88,9 +88,10 @@ def _split(message: Json) -> tuple[Json, list[Json]]:
         elif kind in ("tool_call_response", "tool-result"):
             results.append(chat.tool_result(call_id, _result(part)))
         elif field := _TEXT_FIELDS.get("reasoning" if kind == "thinking" else str(kind)):
-            turn[field] = turn.get(field, "") + chat.as_text(first(part, "content", "text") or "")
+            texts.setdefault(field, []).append(chat.as_text(first(part, "content", "text") or ""))
         else:
             others.append({"type": str(kind)})
+    turn |= {field: "".join(pieces) for field, pieces in texts.items()}
     if others:  # An image or a hosted tool's work is output too, but no part of the text.
         turn["content"] = [{"type": "text", "text": turn.get("content", "")}, *others]
     return turn, results
