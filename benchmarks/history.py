@@ -6,11 +6,16 @@ One day's attempts go through the pipeline and the rollup job. Postgres then cop
 import sys
 import time
 from collections.abc import Iterator
+from functools import partial
 from itertools import islice
 from random import Random
 
 from benchmarks import traffic
 from dashboard.runtime import database
+from ingest.core.execution_record import ExecutionRecord
+from ingest.core.formats.reader import read
+from ingest.core.record import Record
+from ingest.sources.native import to_record
 
 PROJECT = "History"
 DAYS = 90
@@ -27,17 +32,24 @@ _SHIFTS = {
 _SHIFTED = {column: shift.format(column) for shift, columns in _SHIFTS.items() for column in columns}
 
 
-def _day(attempts: int) -> Iterator[traffic.Json]:
+def _day(attempts: int) -> Iterator[tuple[Record, list[ExecutionRecord]]]:
+    """Each attempt, with the reports of its calls if the run goes on."""
     chance, now = Random(2), time.time()
     for number, tries in enumerate(traffic.runs()):
         at, name = (
             now - 86_400 * max(1 - number * _ATTEMPTS_PER_RUN / attempts, chance.random() / 1000) - 20,
             chance.randbytes(12).hex(),
         )
-        for index, record in enumerate(tries):
-            tags = {"channel": chance.choice(("web", "app", "api"))}
-            yield record | {"id": f"{name}-{index}", "timestamp": at, "session_id": name, "tags": tags}
-            at += record["latency_ms"] / 1000 + 0.2
+        for index, fields in enumerate(tries):
+            id, tags = f"{name}-{index}", {"channel": chance.choice(("web", "app", "api"))}
+            record = to_record(fields | {"id": id, "timestamp": at, "session_id": name, "tags": tags})
+            at += fields["latency_ms"] / 1000
+            duration_ms = round(chance.lognormvariate(4.5, 1))
+            goes_on = index + 1 < len(tries) and tries[index + 1]["request"] != fields["request"]
+            calls = [call for choice in read(record).choices for call in choice.calls] if goes_on else []
+            report = partial(ExecutionRecord, attempt_id=id, timestamp=at, duration_ms=duration_ms)
+            yield record, [report(tool=call.name, id=f"{id}-{place}") for place, call in enumerate(calls)]
+            at += duration_ms / 1000 + 0.1
 
 
 def fill(attempts: int) -> None:
@@ -45,7 +57,6 @@ def fill(attempts: int) -> None:
     from dashboard.rollups.tables import ROLLUPS
     from ingest import pipeline
     from ingest.models import Project
-    from ingest.sources.native import to_record
     from ingest.storage import sql
 
     def earlier(table: str, chosen: str = "*") -> str:
@@ -55,7 +66,8 @@ def fill(attempts: int) -> None:
     project, a_day = Project.named(PROJECT), -(-attempts // DAYS)
     records = islice(_day(a_day), a_day)
     while batch := list(islice(records, 2_000)):
-        pipeline.ingest(project, [to_record(record) for record in batch], "benchmark")
+        pipeline.ingest(project, [record for record, _ in batch], "benchmark")
+        pipeline.ingest_executions(project, [report for _, reports in batch for report in reports], "benchmark")
     folding.catch_up()
     # The rollups are copied too, so the triggers that feed them are turned off.
     sql.run("SET session_replication_role = replica; SET synchronous_commit = off")
