@@ -78,10 +78,13 @@ def fill(attempts: int) -> None:
         for days in range(DAYS - 1, 0, -1):
             sql.run(f"INSERT INTO {table} {earlier(table)}", {"days": days})
     for rollup in ROLLUPS:
-        columns = ", ".join(("grain", "bucket", rollup.key_list, *rollup.columns))
-        rows = f"{earlier(rollup.name, columns)} WHERE {writing.is_kept(rollup, 'bucket')}"
+        sums = list(rollup.columns)
+        columns = ", ".join(("grain", "bucket", rollup.key_list, *sums))
+        rows = f"{earlier(rollup.name, columns)} WHERE grain <> 'week' AND {writing.is_kept(rollup, 'bucket')}"
         for days in range(DAYS - 1, 0, -1):
-            writing.add(rollup, rows % {"days": days}, list(rollup.columns))
+            writing.add(rollup, rows % {"days": days}, sums)
+        sql.run(f"TRUNCATE {rollup.name}_by_week")
+        writing.add(rollup, writing.coarsened(rollup, f"TABLE {rollup.name}_by_day", sums, ["week"]), sums)
     for table in _SEEN:
         sql.run(f"UPDATE {table} SET first_seen = {_SHIFTED['first_seen']}", {"days": DAYS - 1})
     sql.run("VACUUM ANALYZE")

@@ -9,7 +9,7 @@ from dashboard.metrics.definitions import readable
 from dashboard.metrics.figures import Figures
 from dashboard.metrics.query import series_ids
 from dashboard.metrics.scope import Scope
-from dashboard.rollups.buckets import GRAINS
+from dashboard.rollups.buckets import GRAINS, grains_within
 from dashboard.rollups.reading import covering
 from dashboard.rollups.tables import Rollup
 from ingest.storage import sql
@@ -29,12 +29,12 @@ def between(
 
     A count that is not yet rebuilt adds nothing.
     """
-    [key], grains = rollup.keys, [grain for grain, size in GRAINS.items() if not step % size]
+    [key], grains = rollup.keys, grains_within(step)
+    covered = covering(rollup, scope.project, scope.start, scope.end, [column], grains, by_series=bool(scope.filters))
     chosen, params = _chosen(key, scope, ids)
     rows = sql.rows(
-        f"""SELECT {key}, width_bucket(bucket, %(cuts)s::timestamptz[]), sum(nullif({column}::float8, 'NaN'))
-            FROM ({covering(rollup, scope.project, scope.start, scope.end, [column], grains)}) covered
-            WHERE {chosen} GROUP BY 1, 2""",
+        f"""SELECT {key}, width_bucket(bucket, %(cuts)s::timestamptz[]), sum(nullif({column}, 'NaN'))
+            FROM ({covered}) covered WHERE {chosen} GROUP BY 1, 2""",
         params | {"cuts": list(cuts)},
     )
     found = {id: [0] * (len(cuts) + 1) for id in ids}

@@ -9,7 +9,7 @@ from dashboard.metrics.definitions import columns_for, compute, readable
 from dashboard.metrics.figures import Figures, add_up
 from dashboard.metrics.scope import Scope
 from dashboard.rollups import buckets, latency
-from dashboard.rollups.buckets import DAY, GRAINS, MINUTE
+from dashboard.rollups.buckets import DAY, MINUTE
 from dashboard.rollups.reading import covering
 from dashboard.rollups.tables import EXECUTIONS, LATENCY, TOTALS, Rollup
 from ingest.encoding import to_json
@@ -45,16 +45,17 @@ def sums(
     `only` narrows the rollup's keys. Rows whose sums are all zero are left out. A sum that is not yet rebuilt for
     the whole period is stored as NaN, and given as None. A dimension's values outside `named` are summed as OTHER.
     """
-    grains = [grain for grain, size in GRAINS.items() if not step or not step % size]
     named = {f"named_{name}": list(values) for name, values in (named or {}).items()}
     only = {**(only or {}), **({"series_id": series_ids(scope)} if scope.filters else {})}
     dimensions, ids = [name for name in by if name in DIMENSIONS], [name for name in by if name not in DIMENSIONS]
     keys = [*dimensions, *ids, *([buckets.as_sql("bucket", step, "%(zone)s")] if step else [])]
-    covered = f"""({covering(rollup, scope.project, scope.start, scope.end, columns, grains)}) covered
+    grains, by_series = buckets.grains_within(step), bool(dimensions or scope.filters)
+    stored = covering(rollup, scope.project, scope.start, scope.end, columns, grains, by_series=by_series)
+    covered = f"""({stored}) covered
         WHERE {" AND ".join(f"{key} = ANY(%({key})s::int8[])" for key in only) or "true"}"""
     if dimensions:
         # Rows are grouped sooner by a series' id than by its names, unless each series has many groups.
-        totals = ", ".join(f"sum({column})::float8 AS {column}" for column in columns)
+        totals = ", ".join(f"sum({column}) AS {column}" for column in columns)
         rows_read = (
             f"SELECT * FROM {covered}" if step or ids else f"SELECT series_id, {totals} FROM {covered} GROUP BY 1"
         )

@@ -1,14 +1,17 @@
-"""Covers a period with the fewest buckets: days in the project's zone, then hours, minutes, and single attempts."""
+"""Covers a period with the fewest buckets: weeks and days in the project's zone, hours, minutes, then attempts."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime, time, timedelta
 from typing import Literal, NamedTuple
 from zoneinfo import ZoneInfo
 
-Grain = Literal["day", "hour", "minute"]
+Grain = Literal["week", "day", "hour", "minute"]
 
-MINUTE, HOUR, DAY = timedelta(minutes=1), timedelta(hours=1), timedelta(days=1)
-GRAINS: dict[Grain, timedelta] = {"day": DAY, "hour": HOUR, "minute": MINUTE}
+MINUTE, HOUR, DAY, WEEK = timedelta(minutes=1), timedelta(hours=1), timedelta(days=1), timedelta(weeks=1)
+GRAINS: dict[Grain, timedelta] = {"week": WEEK, "day": DAY, "hour": HOUR, "minute": MINUTE}
+# These grains have a second partition, in which all series are added up as series 0.
+OVERALL: dict[Grain, str] = {"day": "overall_day", "hour": "overall_hour"}
+PARTITIONS = (*GRAINS, *OVERALL.values())
 _EPOCH = datetime.fromtimestamp(0, UTC)
 
 
@@ -19,9 +22,16 @@ class Piece(NamedTuple):
     end: datetime
 
 
+def grains_within(step: timedelta | None) -> list[Grain]:
+    """Those whose buckets fit evenly into a step. Without a step, all do."""
+    return [grain for grain, size in GRAINS.items() if not step or not step % size]
+
+
 def floor(moment: datetime, step: timedelta, zone: ZoneInfo) -> datetime:
-    if step == DAY:
-        return datetime.combine(moment.astimezone(zone).date(), time(fold=0), zone).astimezone(UTC)
+    if step in (DAY, WEEK):
+        date = moment.astimezone(zone).date()
+        first = date - date.weekday() * DAY if step == WEEK else date
+        return datetime.combine(first, time(fold=0), zone).astimezone(UTC)
     return _EPOCH + (moment - _EPOCH) // step * step
 
 
@@ -44,8 +54,8 @@ def starts(start: datetime, end: datetime, step: timedelta, zone: ZoneInfo) -> I
 
 def as_sql(column: str, step: timedelta, zone: str) -> str:
     """`floor` in SQL. `zone` is an SQL expression."""
-    if step == DAY:
-        return f"date_trunc('day', {column}, {zone})"
+    if step in (DAY, WEEK):
+        return f"date_trunc('{'day' if step == DAY else 'week'}', {column}, {zone})"
     return f"date_bin('{step.total_seconds():.0f} seconds', {column}, 'epoch')"
 
 

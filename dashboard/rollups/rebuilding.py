@@ -12,7 +12,7 @@ from datetime import datetime
 from django.db import transaction
 
 from dashboard.rollups import buckets, reading, writing
-from dashboard.rollups.buckets import DAY, HOUR, Grain
+from dashboard.rollups.buckets import DAY, HOUR, OVERALL, WEEK, Grain, Piece
 from dashboard.rollups.models import Rebuild
 from dashboard.rollups.tables import ROLLUPS, Rollup
 from ingest.models import Project
@@ -54,7 +54,7 @@ def step(project: Project | None = None) -> bool:
 def _advance(rebuild: Rebuild, rollup: Rollup) -> None:
     project, columns = rebuild.project, rebuild.new_sums or list(rollup.columns)
     progress = Rebuild.objects.filter(pk=rebuild.pk, before=rebuild.before)
-    # Days are made of hours, which outlast retention. Hours need the attempts.
+    # Weeks and days are made of hours, which outlast retention. Hours need the attempts.
     oldest = None if rebuild.days_only else project.retained_since
     latest = _latest_before(rollup, project, rebuild.before)
     if not latest or (oldest and latest < oldest):
@@ -73,6 +73,7 @@ def _advance(rebuild: Rebuild, rollup: Rollup) -> None:
         _correct_hours(rollup, project, columns, start, end)
     if start == day:
         _correct_day(rollup, project, columns, day)
+        _correct_week(rollup, project, columns, buckets.floor(day, WEEK, project.zone))
     progress.update(before=start)
 
 
@@ -110,12 +111,20 @@ def _correct_day(rollup: Rollup, project: Project, columns: Sequence[str], day: 
     # In a zone with half hours, the day's ends are read from the source.
     pieces = buckets.cover(day, end, ["hour"], project.zone, {}, project.retained_since)
     hours = reading.union(rollup, project, pieces, columns, rollup.source.counted_between)
-    right = f"SELECT 'day' AS grain, timestamptz '{day}' AS bucket, {rollup.key_list}, {', '.join(columns)}"
-    _correct(rollup, project, columns, f"{right} FROM ({hours}) hours", _within(rollup, project, ["day"], day, end))
+    in_day = f"SELECT timestamptz '{day}' AS bucket, {rollup.key_list}, {', '.join(columns)} FROM ({hours}) hours"
+    right = writing.coarsened(rollup, in_day, columns, ["day"])
+    _correct(rollup, project, columns, right, _within(rollup, project, ["day"], day, end))
+
+
+def _correct_week(rollup: Rollup, project: Project, columns: Sequence[str], week: datetime) -> None:
+    end = buckets.following(week, WEEK, project.zone)
+    days = reading.union(rollup, project, [Piece("day", week, end)], columns, rollup.source.counted_between)
+    right = writing.coarsened(rollup, days, columns, ["week"])
+    _correct(rollup, project, columns, right, _within(rollup, project, ["week"], week, end))
 
 
 def _within(rollup: Rollup, project: Project, grains: Sequence[Grain], start: datetime, end: datetime) -> str:
-    listed = ", ".join(f"'{grain}'" for grain in grains)
+    listed = ", ".join(f"'{name}'" for grain in grains for name in (grain, OVERALL.get(grain)) if name)
     return f"""{sql.in_project(project.pk)} AND grain IN ({listed}) AND bucket >= '{start}' AND bucket < '{end}'
         AND {writing.is_kept(rollup, "bucket")}"""
 
@@ -139,5 +148,5 @@ def _correct(rollup: Rollup, project: Project, columns: Sequence[str], right: st
             writing.add(rollup, "TABLE difference", columns)
             # Rows that are now all zero, such as the days of the previous time zone.
             emptied = f"bucket IN (SELECT bucket FROM difference) AND ROW({', '.join(rollup.columns)}) IS NULL"
-            sql.run(f"DELETE FROM {rollup.name}_by_day WHERE {within} AND {emptied}")
+            sql.run(f"DELETE FROM {rollup.name} WHERE {within} AND {emptied}")
         sql.run("DROP TABLE difference")

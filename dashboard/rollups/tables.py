@@ -19,6 +19,7 @@ class Rollup:
     name: str
     # Besides the project, series and bucket.
     keys: tuple[str, ...]
+    # All are whole numbers, held as floats because these cannot overflow.
     columns: Mapping[str, str]
     # A FROM clause over `signed`, which has the source's queued columns, `sign` and `bucket`.
     rows: str
@@ -26,11 +27,6 @@ class Rollup:
     only: str = "true"
     minutes_kept: timedelta = timedelta(hours=26)
     source: Source = ATTEMPTS
-
-    @staticmethod
-    def type_of(column: str) -> str:
-        """Amounts are whole numbers too, held as floats because these cannot overflow."""
-        return "float8" if column.endswith(("_usd", "tokens", "_ms", "_squares")) else "int4"
 
     @property
     def key_list(self) -> str:
@@ -40,7 +36,7 @@ class Rollup:
     def select(self, rows: str, bucket: str, columns: Sequence[str]) -> str:
         signed = f"(SELECT {bucket} AS bucket, * FROM {rows} rows WHERE {self.only}) signed"
         keys = f"bucket, {self.key_list}"
-        sums = ", ".join(f"{self.columns[name]} AS {name}" for name in columns)
+        sums = ", ".join(f"({self.columns[name]})::float8 AS {name}" for name in columns)
         return f"SELECT {keys}, {sums} FROM {self.rows.format(signed=signed)} GROUP BY {keys}"
 
 
@@ -74,7 +70,7 @@ def _histogram(name: str, histogram: latency.Histogram, column: str, source: Sou
         name,
         keys,
         {bin: _where("count", f"bin = {index}") for index, bin in enumerate(histogram.columns)},
-        f"""(SELECT {grouped}, {histogram.bin_sql(column)} AS bin, sum(sign)::int AS count FROM {{signed}}
+        f"""(SELECT {grouped}, {histogram.bin_sql(column)} AS bin, sum(sign)::float8 AS count FROM {{signed}}
              GROUP BY {grouped}, bin) alike""",
         only=f"{column} IS NOT NULL",
         source=source,

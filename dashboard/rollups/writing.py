@@ -1,12 +1,12 @@
 """Adds signed rows into a rollup. That is the only way a rollup changes, so the order of additions does not matter."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 from django.db import transaction
 
 from dashboard.rollups import buckets
-from dashboard.rollups.buckets import GRAINS, HOUR, MINUTE, Grain
+from dashboard.rollups.buckets import GRAINS, HOUR, MINUTE, OVERALL, Grain
 from dashboard.rollups.tables import Rollup
 from ingest.storage import sql
 
@@ -42,14 +42,22 @@ def totals_of(columns: Sequence[str]) -> str:
     return ", ".join(f"nullif(sum({name}), 0) AS {name}" for name in columns)
 
 
-def bucketed(rollup: Rollup, signed: str, columns: Sequence[str], grains: Iterable[Grain]) -> str:
+def bucketed(rollup: Rollup, signed: str, columns: Sequence[str], grains: Collection[Grain]) -> str:
     """SQL that sums the source's signed rows into rows of the rollup."""
-    starts = ", ".join(f"('{grain}', {buckets.as_sql('bucket', GRAINS[grain], 'time_zone')})" for grain in grains)
+    return coarsened(rollup, rollup.select(signed, buckets.as_sql("at", MINUTE, ""), columns), columns, grains)
+
+
+def coarsened(rollup: Rollup, rows: str, columns: Sequence[str], grains: Collection[Grain]) -> str:
+    """SQL that sums rows with a bucket, keys and columns into all the partitions of these grains."""
+    starts = {grain: buckets.as_sql("bucket", GRAINS[grain], "time_zone") for grain in grains}
+    places = [f"('{grain}', {start}, series_id)" for grain, start in starts.items()]
+    places += [f"('{OVERALL[grain]}', {start}, 0)" for grain, start in starts.items() if grain in OVERALL]
+    keys = ", ".join(("project_id", "places.series_id", *rollup.keys))
     return f"""
-        SELECT grain, start AS bucket, {rollup.key_list}, {totals_of(columns)}
-        FROM ({rollup.select(signed, buckets.as_sql("at", MINUTE, ""), columns)}) minutes
-        JOIN project ON project.id = project_id, LATERAL (VALUES {starts}) AS grains (grain, start)
-        WHERE {is_kept(rollup, "start")} GROUP BY grain, start, {rollup.key_list}"""
+        SELECT grain, start AS bucket, {keys}, {totals_of(columns)}
+        FROM ({rows}) finer JOIN project ON project.id = project_id,
+            LATERAL (VALUES {", ".join(places)}) AS places (grain, start, series_id)
+        WHERE {is_kept(rollup, "start")} GROUP BY grain, start, {keys}"""
 
 
 def add(rollup: Rollup, rows: str, columns: Sequence[str]) -> None:

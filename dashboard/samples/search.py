@@ -12,7 +12,7 @@ from dashboard.metrics.scope import Scope, read_time
 from dashboard.rollups import reading
 from dashboard.rollups.buckets import HOUR
 from dashboard.rollups.measures import MEASURES
-from dashboard.rollups.tables import TOTALS
+from dashboard.rollups.tables import GROUPS, TOOLS, TOTALS
 from dashboard.samples import facets
 from ingest import flags
 from ingest.assess import TAG_MASKED
@@ -121,24 +121,25 @@ def stretches(
     unknown = reading.gaps(TOTALS, scope.project).known_from if selection.measures else {}
     counted = [name for name in selection.measures if MEASURES[name].sums == "count" and name not in unknown]
     if selection.group_ids is not None:
-        table, test = "groups", "group_id = ANY(%(groups)s::int8[]) AND attempts > 0"
+        rollup, test = GROUPS, "group_id = ANY(%(groups)s::int8[]) AND attempts > 0"
     elif selection.tool is not None:
-        table, test = "tools", f"tool_id = %(tool)s AND {'failed' if selection.is_of_failures else 'called'} > 0"
+        rollup, test = TOOLS, f"tool_id = %(tool)s AND {'failed' if selection.is_of_failures else 'called'} > 0"
     else:
-        table, test = "totals", " AND ".join(f"{name} > 0" for name in counted or ["attempts"])
-    if selection.lookups or (table == "totals" and not counted and not scope.filters):
+        rollup, test = TOTALS, " AND ".join(f"{name} > 0" for name in counted or ["attempts"])
+    if selection.lookups or (rollup is TOTALS and not counted and not scope.filters):
         yield [(start, end)]
         return
+    by_day, by_hour = (reading.partition(rollup, grain, bool(scope.filters)) for grain in ("day", "hour"))
     params, waiting = dict(selection.filter.params), ATTEMPTS.pending_hours(scope.project.pk)
     while start < end:
         found = sql.rows(
             f"""SELECT hours.bucket FROM (
-                    SELECT bucket, array_agg(DISTINCT series_id) AS ids FROM {table}_by_day
+                    SELECT bucket, array_agg(DISTINCT series_id) AS ids FROM {by_day}
                     WHERE {sql.IN_PROJECT} AND {scope.attempt_test} AND {test}
                         AND bucket > %(first)s - interval '26 hours' AND bucket < %(last)s
                     GROUP BY bucket ORDER BY bucket {order}
                 ) days, LATERAL (
-                    SELECT DISTINCT bucket FROM {table}_by_hour
+                    SELECT DISTINCT bucket FROM {by_hour}
                     WHERE project_id = %(project)s AND series_id = ANY(ids) AND {test}
                         AND bucket > greatest(days.bucket, %(first)s) - interval '1 hour'
                         AND bucket < least(days.bucket + interval '25 hours', %(last)s)

@@ -5,7 +5,7 @@ import time
 from django.utils import timezone
 
 from dashboard.metrics.scope import Scope
-from dashboard.rollups.buckets import GRAINS
+from dashboard.rollups.buckets import PARTITIONS
 from dashboard.rollups.tables import ROLLUPS
 from dashboard.rollups.writing import exclusive
 from dashboard.samples.search import Selection
@@ -27,7 +27,7 @@ _TABLES = (
     "run_member",
     "link",
     *(source.table for source in SOURCES),
-    *(f"{rollup.name}_by_{grain}" for rollup in ROLLUPS for grain in GRAINS),
+    *(f"{rollup.name}_by_{partition}" for rollup in ROLLUPS for partition in PARTITIONS),
 )
 
 

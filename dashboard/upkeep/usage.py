@@ -14,8 +14,8 @@ _SIZES = """
     SELECT relname, pg_total_relation_size(oid) FROM pg_class
     WHERE relnamespace = current_schema()::text::regnamespace AND relkind = 'r'"""
 _KEPT_ATTEMPTS = """
-    SELECT coalesce(sum(attempts) FILTER (WHERE project_id = %(project)s), 0), coalesce(sum(attempts), 0)
-    FROM totals_by_day JOIN project ON project.id = project_id
+    SELECT coalesce(sum(attempts) FILTER (WHERE project_id = %(project)s), 0)::int8, coalesce(sum(attempts), 0)::int8
+    FROM totals_by_overall_day JOIN project ON project.id = project_id
     WHERE retained_since IS NULL OR bucket > retained_since - interval '1 day'"""
 _QUEUES = _("Changes for the rollup job")
 _PARTS = {

@@ -9,6 +9,7 @@ from dashboard.rollups import folding, rebuilding
 from dashboard.rollups.buckets import DAY, HOUR
 from dashboard.upkeep import expiry
 from ingest.core.kinds import Kind
+from ingest.storage import sql
 from tests.dashboard.pages.test_pages import fill, get
 from tests.dashboard.rollups.test_rebuilding import add_again, damage
 from tests.dashboard.rollups.test_rollups import ever
@@ -70,6 +71,15 @@ def test_a_sum_that_old_attempts_cannot_give_stays_null_for_the_past(api, projec
     rebuilding.request(project)
     rebuilding.work(math.inf)
     assert by_day(project, "lost_chains") == [None, 1]
+
+
+def test_a_new_sum_is_known_for_a_model_that_came_later_in_the_week_of_the_upgrade(api, project):
+    api.send([chat("wednesday", BROKEN, timestamp="2024-05-08T12:00:00Z")])
+    folding.catch_up()
+    add_again("lost_chains", rebuild=False)
+    sql.run("UPDATE rebuild SET before = '2024-05-09Z'")
+    api.send([chat("friday", BROKEN, asked="later", timestamp="2024-05-10T12:00:00Z")])
+    assert [row["lost_chains"] for row in api.read("metrics", group_by="model")["rows"]] == [None, 1]
 
 
 def test_pages_and_the_api_cope_while_every_kind_is_new(api, viewer):

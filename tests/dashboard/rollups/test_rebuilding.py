@@ -11,16 +11,15 @@ from django.utils import timezone
 from dashboard.metrics import query
 from dashboard.rollups import folding, reading, rebuilding, writing
 from dashboard.rollups.buckets import DAY
-from dashboard.rollups.measures import MEASURES
 from dashboard.rollups.models import Rebuild
 from dashboard.rollups.schema import add_sums
-from dashboard.rollups.tables import ROLLUPS, TOTALS, Rollup
+from dashboard.rollups.tables import ROLLUPS, Rollup
 from dashboard.upkeep import job, time_zone
 from ingest.storage import sql
 from ingest.storage.queries.changes import Source
 from ingest.storage.schema import add_queue
 from tests.dashboard.rollups import oracle
-from tests.dashboard.rollups.test_rollups import assert_exact, ever, moment, planned, send, shuffled_batches
+from tests.dashboard.rollups.test_rollups import assert_exact, by_model, ever, moment, planned, send, shuffled_batches
 from tests.records import BROKEN, chat
 
 DAYS = 2 * 86_400
@@ -55,12 +54,16 @@ def test_every_sum_has_its_migration(rollup):
     types = dict(
         sql.rows(f"SELECT column_name, udt_name FROM information_schema.columns WHERE table_name = '{rollup.name}'")
     )
-    missing = [name for name in rollup.columns if types.get(name) != rollup.type_of(name)]
+    missing = [name for name in rollup.columns if types.get(name) != "float8"]
     assert not missing, f"write a migration with add_sums({rollup.name!r}, *{missing})"
 
 
-def test_only_counts_are_held_in_integers_which_could_overflow():
-    assert all((TOTALS.type_of(name) == "int4") == (one.sums == "count") for name, one in MEASURES.items())
+def test_a_count_beyond_32_bits_does_not_stop_the_job(api):
+    api.send([chat("a", timestamp=1.7e9)])
+    folding.catch_up()
+    sql.run("UPDATE totals SET attempts = 2^31 - 1")
+    api.send([chat("b", timestamp=1.7e9)])
+    assert api.total()["attempts"] == 2**31
 
 
 @pytest.mark.parametrize("zone", ["UTC", "Asia/Kathmandu"])
@@ -168,7 +171,10 @@ def test_figures_are_exact_while_the_days_of_a_new_time_zone_are_rebuilt(project
     while rebuilding.step():
         rows = query.figures(ever(project), oracle.COUNTED, step=DAY)
         assert {row.bucket.astimezone(project.zone).date(): oracle.comparable(row) for row in rows} == expected
-    assert sql.rows("SELECT DISTINCT extract(hour FROM bucket AT TIME ZONE 'Asia/Tokyo') FROM totals_by_day") == [(0,)]
+        assert by_model(ever(project)) == oracle.figures(plans, lambda plan: plan.model)
+    for partition in ("week", "day", "overall_day"):
+        hours = f"SELECT DISTINCT extract(hour FROM bucket AT TIME ZONE 'Asia/Tokyo') FROM totals_by_{partition}"
+        assert sql.rows(hours) == [(0,)]
 
 
 def test_a_rollup_can_sum_another_table(project, monkeypatch):

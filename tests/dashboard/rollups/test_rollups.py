@@ -13,7 +13,7 @@ from dashboard.metrics import offline, query
 from dashboard.metrics.definitions import PUBLIC_METRICS
 from dashboard.metrics.scope import Scope
 from dashboard.rollups import folding, reading, rebuilding, writing
-from dashboard.rollups.buckets import DAY, HOUR, MINUTE
+from dashboard.rollups.buckets import DAY, HOUR, MINUTE, WEEK
 from dashboard.rollups.tables import ROLLUPS
 from dashboard.upkeep.time_zone import change_zone
 from ingest import limits, pipeline
@@ -60,6 +60,11 @@ def by_model_and_bucket(project, step):
     return {(row.labels["model"], row.bucket.timestamp()): oracle.comparable(row) for row in rows}
 
 
+def by_model(scope):
+    """It is read from weeks, where the scope holds whole ones."""
+    return {row.labels["model"]: oracle.comparable(row) for row in query.figures(scope, oracle.COUNTED, ["model"])}
+
+
 def assert_exact(project, plans):
     folding.catch_up()
     assert not sql.rows("SELECT 1 FROM change")
@@ -67,6 +72,10 @@ def assert_exact(project, plans):
         size = step.total_seconds()
         expected = oracle.figures(plans, lambda plan, size=size: (plan.model, plan.at // size * size))
         assert by_model_and_bucket(project, step) == expected
+        overall = query.figures(ever(project), oracle.COUNTED, step=step)
+        expected = oracle.figures(plans, lambda plan, size=size: plan.at // size * size)
+        assert {row.bucket.timestamp(): oracle.comparable(row) for row in overall} == expected
+    assert by_model(ever(project)) == oracle.figures(plans, lambda plan: plan.model)
 
 
 @pytest.mark.parametrize("seconds", [DENSE, SPARSE])
@@ -167,6 +176,14 @@ def test_any_period_is_exact_to_the_second_after_a_change_of_zone(project, zone)
         for row in query.figures(ever(project), oracle.COUNTED, step=DAY)
     }
     assert days == oracle.figures(plans, lambda plan: moment(plan.at).astimezone(ZoneInfo(zone)).date())
+    cut = sorted(plan.at for plan in plans)[len(plans) // 2]
+    for start, end in ((1e9, cut), (cut, 4e9), (1e9, 4e9)):
+        expected = oracle.figures(
+            plans, lambda plan, start=start, end=end: plan.model if start <= plan.at < end else None
+        )
+        assert by_model(Scope(project, moment(start), moment(end))) == {
+            model: row for model, row in expected.items() if model
+        }
 
 
 @pytest.mark.parametrize("rollup", ROLLUPS, ids=lambda rollup: rollup.name)
@@ -177,15 +194,17 @@ def test_every_rollup_holds_what_its_query_gives_on_the_attempts(project, rollup
     timed = [ExecutionRecord(tool="create_order", duration_ms=3**n, error="Down" * (n % 2)) for n in range(9)]
     pipeline.ingest_executions(project, timed, "test")
     folding.fold()
-    keys, columns = ", ".join(("series_id", *rollup.keys)), list(rollup.columns)
+    columns = list(rollup.columns)
     sums = ", ".join(f"coalesce(sum({column}), 0)" for column in columns)
 
-    def read(*grains):
-        covered = reading.covering(rollup, project, moment(1e9), moment(4e9), columns, grains)
+    def read(*grains, by_series=True):
+        covered = reading.covering(rollup, project, moment(1e9), moment(4e9), columns, grains, by_series=by_series)
+        keys = ", ".join(("series_id" if by_series else "project_id", *rollup.keys))
         rows = sql.rows(f"SELECT {keys}, {sums} FROM ({covered}) covered GROUP BY {keys}")
         return {row for row in rows if any(row[-len(columns) :])}
 
-    assert read() == read("minute") == read("hour") == read("day") != set()
+    assert read() == read("minute") == read("hour") == read("day") == read("week") != set()
+    assert read(by_series=False) == read("hour", by_series=False) == read("day", by_series=False)
 
 
 def test_figures_in_memory_equal_the_servers(project):
@@ -207,6 +226,21 @@ def test_a_day_of_25_hours_is_one_bucket(project):
     pipeline.ingest(project, [to_record(chat(at, timestamp=at)) for at in times], "test")
     folding.catch_up()
     assert [row["attempts"] for row in query.figures(ever(project), [], step=DAY)] == [2, 1]
+
+
+def test_a_week_runs_from_monday_in_the_projects_zone_whatever_its_length(project):
+    change_zone(project, "Europe/Berlin")
+    times = (
+        "2024-10-20T23:50:00+02:00",
+        "2024-10-21T00:10:00+02:00",
+        "2024-10-27T23:50:00+01:00",
+        "2024-10-28T00:10:00+01:00",
+    )
+    pipeline.ingest(project, [to_record(chat(at, timestamp=at)) for at in times], "test")
+    folding.catch_up()
+    start = datetime(2024, 10, 20, 22, tzinfo=UTC)
+    assert sql.rows(f"SELECT attempts FROM totals_by_week WHERE bucket = '{start}'") == [(2,)]
+    assert [row.attempts for row in query.figures(Scope(project, start, start + WEEK + HOUR), [], ["model"])] == [2]
 
 
 def test_a_period_around_one_midnight_splits_there_in_a_half_hour_zone(project):
