@@ -2,14 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from itertools import chain
 
 import msgspec
 
 from ingest import pipeline
 from ingest.assess import stored_id
 from ingest.clocks.sender import SenderClock
-from ingest.core.record import Json, Rejection
+from ingest.core.record import Json, Record, Rejection
 from ingest.masking import Masker
 from ingest.models import Project
 from ingest.otlp_pipeline import staging
@@ -106,21 +105,15 @@ def _commit(project: Project, found: Sequence[Found], key_name: str, clock: Send
     _share_retry_counts(model_calls)
     unreadable = [Rejection(index, item.reason) for index, item in enumerate(found) if isinstance(item, Unreadable)]
     clashes: set[str] = set()
-    receipt = pipeline.ingest(
-        project,
-        chain(map(TracedCall.whole_record, model_calls), unreadable),
-        _SOURCE,
-        key_name=key_name,
-        clashes=clashes,
-        clock=clock,
-    )
+    records: list[Record | Rejection] = [*(call.record for call in model_calls), *unreadable]
+    receipt = pipeline.ingest(project, records, _SOURCE, key_name=key_name, clashes=clashes, clock=clock)
     # Nearly every id is new, so only those that turn out not to be are compared with what is stored.
     if clashes:
         again = [call for call in model_calls if stored_id(call.record.id) in clashes]
         clashing = [call for call in named if stored_id(call.record.id) in clashes]
         _name_by_timing(project.pk, _check_against_stored(project.pk, clashing))
         _share_retry_counts(again)
-        pipeline.ingest(project, map(TracedCall.whole_record, again), _SOURCE, key_name=key_name, clock=clock)
+        pipeline.ingest(project, [call.record for call in again], _SOURCE, key_name=key_name, clock=clock)
     return receipt.rejected
 
 

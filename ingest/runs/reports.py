@@ -8,6 +8,7 @@ import xxhash
 
 from ingest.assess import Profile, stored_id
 from ingest.attempt import Outcome
+from ingest.core.cache import memoised
 from ingest.core.execution_record import ExecutionRecord
 from ingest.core.tool_results import ResultError, read_result
 from ingest.runs import keys, outcomes, steps
@@ -28,14 +29,14 @@ class ParsedReport(NamedTuple):
 
 def read(record: ExecutionRecord, profile: Profile, arrival: float) -> ParsedReport:
     """Raises BadRecord if its timestamp cannot be read."""
-    project_id, labels = profile.project_id, (record.environment, record.release, record.region)
-    series = SeriesKey(UNKNOWN, UNKNOWN, UNKNOWN, *(storable("" if name is None else str(name)) for name in labels))
+    project_id = profile.project_id
+    series, series_id = _series(project_id, record.environment, record.release, record.region)
     at = epoch_seconds(record.timestamp) if record.timestamp else arrival - (record.duration_ms or 0) / 1000
     call_id, trace_id, run_id = map(stored_id, (record.tool_call_id, record.trace_id, record.run_id))
     report = Report(
         stored_id(record.id) or _made_up_id(record, arrival),
         datetime.fromtimestamp(at, UTC),
-        name_id(project_id, *series),
+        series_id,
         tool_id(project_id, record.tool),
         Outcome.DATA,
         entered=not record.may_be_refusal,
@@ -53,6 +54,12 @@ def read(record: ExecutionRecord, profile: Profile, arrival: float) -> ParsedRep
     if record.tool.startswith(steps.OUTPUT_TOOLS) and record.may_be_refusal:
         report.outcome = Outcome.NO_EXECUTION
     return ParsedReport(report, series, record.tool, key)
+
+
+@memoised
+def _series(project_id: int, *labels: str | int | None) -> tuple[SeriesKey, int]:
+    key = SeriesKey(UNKNOWN, UNKNOWN, UNKNOWN, *(storable("" if name is None else str(name)) for name in labels))
+    return key, name_id(project_id, *key)
 
 
 def _error_of(record: ExecutionRecord) -> ResultError | None:

@@ -6,13 +6,12 @@ from collections.abc import Callable, Sequence
 
 import msgspec
 
-from ingest.core.formats.tool_lists import Undecoded, request_from
 from ingest.core.record import Json, Record
 from ingest.providers import provider_of_client
 from ingest.sources import native
 from ingest.sources.errors import WRONG_SHAPE
 from ingest.sources.otlp import events, genai, openinference, openllmetry, vercel
-from ingest.sources.otlp.description import Description, decoded
+from ingest.sources.otlp.description import Description
 from ingest.sources.otlp.telemetry import Event, Span, Unreadable, label
 
 # How the OpenAI and Anthropic clients word an HTTP error; the body is a Python literal.
@@ -27,17 +26,6 @@ class TracedCall(msgspec.Struct, gc=False):
     record: Record
     response_id: str
     awaits_events: bool
-    bodies: tuple[Undecoded, str] | None
-
-    def whole_record(self) -> Record:
-        if not self.bodies:
-            return self.record
-        fields, reply = self.bodies
-        try:
-            request = request_from(fields)
-        except WRONG_SHAPE:
-            request = decoded(msgspec.json.encode(fields).decode())
-        return msgspec.structs.replace(self.record, request=request, response=decoded(reply))
 
 
 def read(span: Span) -> TracedCall | Unreadable | None:
@@ -109,9 +97,7 @@ def _call(span: Span, found: Description) -> TracedCall:
     if not found.awaits_events:
         # Freed now, so that the next span reuses memory that is still in the CPU's cache.
         span = msgspec.structs.replace(span, attributes=None)
-    return TracedCall(
-        span, native.to_record(fields), str(found.response.get("id") or ""), found.awaits_events, found.bodies
-    )
+    return TracedCall(span, native.to_record(fields), str(found.response.get("id") or ""), found.awaits_events)
 
 
 def _detail(span: Span, found: Description, withheld: str | None) -> int:

@@ -6,7 +6,6 @@ from typing import Any
 import msgspec
 
 from ingest.core import json_codec
-from ingest.core.formats.tool_lists import Undecoded
 from ingest.core.record import Json
 from ingest.sources import chat
 from ingest.sources.otlp.telemetry import Attributes
@@ -26,9 +25,6 @@ class Description(msgspec.Struct, gc=False):
     withheld: str | None = None
     # The content may come in log events.
     awaits_events: bool = False
-    # The request and the reply, which `response` then only outlines. Each is decoded when it is judged, so that an
-    # export's bodies never fill the CPU's cache.
-    bodies: tuple[Undecoded, str] | None = None
 
 
 def decoded(value: Any) -> Any:

@@ -1,10 +1,10 @@
 """OpenInference spans. Many hold the provider's raw bodies, which survive the SDK's cap on attributes."""
 
-from typing import Any, TypedDict
+from typing import Any
 
 import msgspec
 
-from ingest.core.formats.tool_lists import Undecoded
+from ingest.core.formats.tool_lists import Undecoded, request_from
 from ingest.core.formats.values import mapping, mappings
 from ingest.core.record import Json
 from ingest.sources import chat
@@ -32,38 +32,13 @@ _ECHOED = (
     "conversation",
 )
 _INPUTS, _OUTPUTS, _TOOLS, _CHOICES = "llm.input_messages.", "llm.output_messages.", "llm.tools.", "llm.choices."
-
-
-class _ReplyOutline(TypedDict, total=False):
-    id: Any
-    object: Any
-    type: Any
-    stop_reason: Any
-    choices: msgspec.Raw
-    content: msgspec.Raw
-
-
-_FIELDS, _MODEL = msgspec.json.Decoder(Undecoded), msgspec.json.Decoder(str)
-_OUTLINE: msgspec.json.Decoder[Any] = msgspec.json.Decoder(_ReplyOutline)
-
-
-def _undecoded(provider: Any, asked: Any, replied: Any) -> Description | None:
-    """The usual span, which holds a provider's whole request and reply."""
-    try:
-        request, reply = _FIELDS.decode(asked), _OUTLINE.decode(replied)
-        if _history_field(reply) in request and reply.get("object") != _CHUNK and not _unfinished(reply):
-            return Description(provider, _MODEL.decode(request["model"]), None, reply, True, bodies=(request, replied))
-    except WRONG_SHAPE:
-        pass
-    return None
+_FIELDS = msgspec.json.Decoder(Undecoded)
 
 
 def describe(span: Span) -> Description:
     get = span.attributes.get
-    provider, asked, replied = get("llm.provider") or get("llm.system"), get("input.value"), get("output.value")
-    if usual := _undecoded(provider, asked, replied):
-        return usual
-    request, response = decoded(asked), decoded(replied)
+    provider = get("llm.provider") or get("llm.system")
+    request, response = _request(get("input.value")), decoded(get("output.value"))
     history = _history_field(response)
     if history and isinstance(request, dict) and "model" in request and history in request:
         return Description(provider, request["model"], request, response, raw=True, withheld=_unfinished(response))
@@ -77,6 +52,14 @@ def describe(span: Span) -> Description:
     if history and rebuilt.withheld:
         return Description(provider, rebuilt.model, None, response, withheld=_unfinished(response))
     return rebuilt
+
+
+def _request(text: Any) -> Any:
+    """As `decoded`, but a list of tools that was seen before is not decoded again."""
+    try:
+        return request_from(_FIELDS.decode(text))
+    except WRONG_SHAPE:
+        return decoded(text)
 
 
 def _echoed_request(items: list[Any], response: Json) -> Json:

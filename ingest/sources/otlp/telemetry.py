@@ -66,7 +66,7 @@ class Span(msgspec.Struct, gc=False):
 
     @property
     def duration_ms(self) -> float | None:
-        return round((self.end - self.start) * 1000, 3) if self.end >= self.start > 0 else None
+        return round((self.end - self.start) * 1e6) / 1000 if self.end >= self.start > 0 else None
 
     @property
     def key(self) -> str:

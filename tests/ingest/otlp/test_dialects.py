@@ -18,7 +18,7 @@ def decoded_spans(export):
 
 def judged(attributes, resource=None, scope="opentelemetry.instrumentation.genai.openai", **fields):
     [read] = decoded_spans(traces(span(attributes, **fields), scope=scope, resource=resource))
-    return assess(calls.read(read).whole_record(), Profile(), time.time(), WorkBudget())
+    return assess(calls.read(read).record, Profile(), time.time(), WorkBudget())
 
 
 def verdict(attributes, **fields):
