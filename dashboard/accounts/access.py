@@ -63,7 +63,7 @@ def admin_page(view: View) -> View:
 
 
 def edit_page(view: View) -> View:
-    """An admin's page that saves by what it has just read. A project's submissions to such pages run one at a time."""
+    """An admin's page that reads, changes and saves. A project's submissions to such pages run one at a time."""
     reloading = admin_page(view)
 
     @admin_page

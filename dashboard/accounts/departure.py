@@ -37,7 +37,7 @@ def _may_have_made(membership: Membership, key: ApiKey) -> bool:
 
 
 def actions_for(membership: Membership, key: ApiKey) -> list[KeyAction]:
-    """The default comes first. It never stops ingest, and lets no key that they may have made read or manage."""
+    """The default comes first. It keeps ingest working, and takes other scopes from any key that they may have made."""
     narrowing = [KeyAction.INGEST_ONLY] if "ingest" in key.scopes and len(key.scopes) > 1 else []
     if not _may_have_made(membership, key) or key.scopes == ["ingest"]:
         return [KeyAction.KEEP, *narrowing, KeyAction.REVOKE]

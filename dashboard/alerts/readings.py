@@ -135,11 +135,11 @@ class Clock:
         self.end = self.minute + MINUTE
 
     def settled(self) -> "Clock":
-        """The last moment whose whole minute is older than the time that a failed chain is given to recover."""
+        """The end of the newest minute whose failed chains have had their time to retry."""
         return Clock(self.minute - RETRY_WINDOW - MINUTE.resolution)
 
     def answered(self) -> "Clock":
-        """The last moment whose faulty calls the app has had the time to run and answer."""
+        """The end of the newest minute whose faulty calls the app has had time to run."""
         return self.settled()
 
     def recent_edges(self) -> set[datetime]:

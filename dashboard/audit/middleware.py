@@ -1,4 +1,4 @@
-"""Names the origin of each request, and logs what no watched model tells of: exports, and any other write."""
+"""Names the origin of each request, and logs exports and any write that is not to a watched model."""
 
 from collections.abc import Callable
 from contextlib import nullcontext
@@ -28,7 +28,7 @@ class _Writes:
 
 
 class AuditLog:
-    """Must come after the middleware whose own writes are no one's acts: sessions, and submissions."""
+    """Must come after the session and submission middleware, whose writes are not to be logged."""
 
     def __init__(self, get_response: Callable[[HttpRequest], HttpResponseBase]) -> None:
         self.get_response = get_response

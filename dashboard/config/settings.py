@@ -77,6 +77,7 @@ TEMPLATES = [
                 "dashboard.accounts.backends.template_context",
             ],
             "builtins": [
+                "django.templatetags.i18n",
                 "dashboard.pages.templatetags.figures",
                 "dashboard.pages.templatetags.frame",
                 "dashboard.pages.templatetags.notices",

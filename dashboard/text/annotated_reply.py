@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 from dashboard.text import highlight
@@ -59,24 +59,24 @@ def annotate(exchange: Exchange, findings: Sequence[Finding], repaired: Sequence
         for call, tool, text in contents[:_MOST_PARTS]:
             here = [finding for finding in of_the_reply if (finding.choice, finding.call) == (number, call)]
             spans = [span for finding in here if (span := _span(text, finding))]
-            parts.append(
-                Section(
-                    "text" if call is None else "call",
-                    shown_number,
-                    highlight.marked(text, spans) if text.strip() else [],
-                    tool,
-                    [(finding.path or "$", as_text(finding.rule)) for finding in here if finding.rule],
-                    shortened(as_text(offered[tool].schema)) if tool in offered and offered[tool].schema else "",
-                    highlight.changes(text, repairs[number, call]) if (number, call) in repairs else [],
-                    json.dumps(repairs[number, call], indent=2, ensure_ascii=False)
-                    if (number, call) in repairs
-                    else "",
-                )
+            section = Section(
+                "text" if call is None else "call",
+                shown_number,
+                highlight.marked(text, spans) if text.strip() else [],
+                tool,
+                [(finding.path or "$", as_text(finding.rule)) for finding in here if finding.rule],
+                shortened(as_text(offered[tool].schema)) if tool in offered and offered[tool].schema else "",
             )
+            parts.append(_with_repair(section, text, repairs[number, call]) if (number, call) in repairs else section)
         if choice.reasoning.strip():
             parts.append(Section("reasoning", shown_number, [Fragment(shortened(choice.reasoning))]))
     turns = [_message(turn) for turn in exchange.turns[-_MOST_TURNS:]]
     return AnnotatedReply(parts[:_MOST_PARTS], turns, len(exchange.turns) - len(turns))
+
+
+def _with_repair(section: Section, text: str, value: object) -> Section:
+    whole = json.dumps(value, indent=2, ensure_ascii=False)
+    return replace(section, repair=highlight.changes(text, value), repaired=whole)
 
 
 def _message(turn: Turn) -> ChatMessage:

@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Any, Literal, NamedTuple
 
 import msgspec
+from django.utils.functional import Promise
 
 from dashboard.alerts.channels.forms import ChannelForm
 
@@ -40,7 +41,7 @@ class SendResult(NamedTuple):
 class Receiver:
     # Its name in the API and the database.
     kind: str
-    title: str
+    title: str | Promise
     form: type[ChannelForm]
     # Takes the settings, the message and an id that stays the same on every try.
     send: Callable[[Settings, Message, str], SendResult]

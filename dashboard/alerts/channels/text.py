@@ -1,5 +1,7 @@
 """A message as plain text that fits a receiver's limits."""
 
+from collections.abc import Iterable
+
 from dashboard.alerts.channels.base import Message
 
 _LONGEST_FACT = 600
@@ -30,11 +32,17 @@ def addresses(message: Message) -> list[str]:
     return [f"{label}: {url}" for label, url in message.links]
 
 
+def fitting(links: Iterable[str], most_bytes: int) -> str:
+    """The links joined. Each is kept whole or left out."""
+    joined = ""
+    for link in links:
+        if len((joined + link).encode()) <= most_bytes:
+            joined += link
+    return joined
+
+
 def for_chat(message: Message, most_bytes: int, keyword: str = "") -> str:
-    """Starts with our name, which can serve as a bot's keyword. A link is kept whole or left out."""
-    links = ""
-    for address in addresses(message):
-        if len(f"{links}\n{address}".encode()) <= most_bytes // 2:
-            links += f"\n{address}"
+    """Starts with our name, which can serve as a bot's keyword."""
+    links = fitting((f"\n{address}" for address in addresses(message)), most_bytes // 2)
     head = f"[{f'Toolvitals {keyword}'.strip()}] "
     return cut(head + words(message).translate(_LOOK_ALIKES), most_bytes - len(links.encode())) + links

@@ -72,7 +72,7 @@ def is_of_executions(metric: str) -> bool:
 
 
 def clock_for(rule: Rule, now: datetime) -> Clock:
-    """A level for unhandled failures waits too, as only the next step shows that one was handled."""
+    """Rules on lost chains lag until retries are in. So do levels for unhandled failures, which await the next step."""
     if rule.above is not None and rule.metric in ("unhandled_failures", "unhandled_failure_rate"):
         return Clock(now).answered()
     return Clock(now).settled() if waits_for_chains(rule) else Clock(now)

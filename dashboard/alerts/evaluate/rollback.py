@@ -22,7 +22,7 @@ _MOVES = {
 _NEED_A_SUCCESSOR = ("provider", "model")
 # A successor takes on at least this share of the attempts, many of which were retries.
 _TAKEN_ON = 0.25
-# What had a small share of the traffic has gone only once it has missed this many attempts.
+# A version or the like counts as gone once its usual share would have brought it this many more attempts.
 _MISSED = 5
 _ENOUGH_LEFT = 20
 

@@ -83,7 +83,7 @@ def leader_of(new: Incident) -> int | None:
         if any(old in acknowledged or _is_return(new, old) for old in members):
             continue
         if members[0].fired_at == new.fired_at:
-            # What fires at one look is named in one message, so it hides nothing wherever it lies.
+            # Incidents that fire together are all named in one message, so they need not have the same labels.
             joins = any(old.rule_id == new.rule_id or _may_share(new, old) for old in members)
         else:
             joins = any(old.is_open and repeats(new, old) for old in members)

@@ -169,9 +169,8 @@ def compose(about: Announcement, now: datetime, *, missed: bool = False) -> Mess
     if about.occasion not in ("acknowledged", "superseded"):
         return _firing(about, thread.token.hex, incidents, now)
     is_acknowledged = about.occasion == "acknowledged"
-    title = (_("Acknowledged: %s") if is_acknowledged else _("Replaced by a critical alert: %s")) % wording.headline(
-        thread
-    )
+    pattern = _("Acknowledged: %s") if is_acknowledged else _("Replaced by a critical alert: %s")
+    title = pattern % wording.headline(thread)
     event: Literal["acknowledged", "resolved"] = "acknowledged" if is_acknowledged else "resolved"
     return Message(event=event, key=thread.token.hex, at=now, severity=thread.severity, title=title)
 

@@ -80,9 +80,9 @@ def _text(message: object) -> str:
 @contained
 def begin(tool: str, arguments: Mapping[str, Any], source: str) -> WatchedExecution | None:
     destination = sender.active()
-    return (
-        WatchedExecution(destination, tool, arguments, source) if destination and not destination.is_calling() else None
-    )
+    if destination is None or destination.is_calling():
+        return None
+    return WatchedExecution(destination, tool, arguments, source)
 
 
 @overload

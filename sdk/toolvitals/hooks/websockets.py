@@ -1,6 +1,8 @@
 """The websockets library, which carries Responses over a WebSocket. Other connections are left alone."""
 
 import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from toolvitals.capture import routes
@@ -31,9 +33,10 @@ def _sending(connection: Any, message: object) -> None:
         socket.sending(as_bytes(message))
 
 
-def _received(connection: Any, message: object) -> None:
+def _received(connection: Any, message: object) -> object:
     if socket := _socket_of(connection):
         socket.received(as_bytes(message))
+    return message
 
 
 def _closed(connection: Any, error: BaseException | None = None) -> None:
@@ -41,76 +44,62 @@ def _closed(connection: Any, error: BaseException | None = None) -> None:
         socket.closed(error)
 
 
-def _watch_close(client: Any) -> type[BaseException]:
-    """Gives the error for a closed connection. Any other, such as a read's timeout, leaves the replies to come."""
+@contextmanager
+def _noticing_close(connection: Any) -> Iterator[None]:
+    """Any other error, such as a read's timeout, leaves the replies to come."""
+    try:
+        yield
+    except sys.modules["websockets.exceptions"].ConnectionClosed as error:
+        _closed(connection, error)
+        raise
 
-    def watched(original: Method) -> Method:
-        def close(connection: Any, *args: Any, **options: Any) -> Any:
-            _closed(connection)
-            return original(connection, *args, **options)
 
-        return close
+def _watched_close(original: Method) -> Method:
+    def close(connection: Any, *args: Any, **options: Any) -> Any:
+        _closed(connection)
+        return original(connection, *args, **options)
 
-    wrap(client.ClientConnection, "close", watched)
-    closed: type[BaseException] = sys.modules["websockets.exceptions"].ConnectionClosed
-    return closed
+    return close
 
 
 def patch(client: Any) -> None:
-    closed = _watch_close(client)
-
     def watched_send(original: Method) -> Method:
         def send(connection: Any, message: Any, *args: Any, **options: Any) -> Any:
             _sending(connection, message)
-            try:
+            with _noticing_close(connection):
                 return original(connection, message, *args, **options)
-            except closed as error:
-                _closed(connection, error)
-                raise
 
         return send
 
     def watched_recv(original: Method) -> Method:
         def recv(connection: Any, *args: Any, **options: Any) -> Any:
-            try:
-                message = original(connection, *args, **options)
-            except closed as error:
-                _closed(connection, error)
-                raise
-            _received(connection, message)
-            return message
+            with _noticing_close(connection):
+                return _received(connection, original(connection, *args, **options))
 
         return recv
 
-    wrap(client.ClientConnection, "send", watched_send)
-    wrap(client.ClientConnection, "recv", watched_recv)
+    _wrap(client, send=watched_send, recv=watched_recv, close=_watched_close)
 
 
 def patch_async(client: Any) -> None:
-    closed = _watch_close(client)
-
     def watched_send(original: Method) -> Method:
         async def send(connection: Any, message: Any, *args: Any, **options: Any) -> Any:
             _sending(connection, message)
-            try:
+            with _noticing_close(connection):
                 return await original(connection, message, *args, **options)
-            except closed as error:
-                _closed(connection, error)
-                raise
 
         return send
 
     def watched_recv(original: Method) -> Method:
         async def recv(connection: Any, *args: Any, **options: Any) -> Any:
-            try:
-                message = await original(connection, *args, **options)
-            except closed as error:
-                _closed(connection, error)
-                raise
-            _received(connection, message)
-            return message
+            with _noticing_close(connection):
+                return _received(connection, await original(connection, *args, **options))
 
         return recv
 
-    wrap(client.ClientConnection, "send", watched_send)
-    wrap(client.ClientConnection, "recv", watched_recv)
+    _wrap(client, send=watched_send, recv=watched_recv, close=_watched_close)
+
+
+def _wrap(client: Any, **wrappers: Callable[[Method], Method]) -> None:
+    for name, wrapper_for in wrappers.items():
+        wrap(client.ClientConnection, name, wrapper_for)

@@ -19,10 +19,7 @@ def _escaped(words: str, most: int) -> str:
 
 
 def send(settings: Settings, message: Message, message_id: str) -> SendResult:
-    links = ""
-    for label, url in message.links:
-        if len(longer := f"{links} · [{label}]({url})") <= _DESCRIPTION // 2:
-            links = longer
+    links = text.fitting((f" · [{label}]({url})" for label, url in message.links), _DESCRIPTION // 2)
     facts = "\n".join(f"**{label}:** {_escaped(words, 700)}" for label, words in message.facts)
     embed = {
         "title": _escaped(message.title, 256),

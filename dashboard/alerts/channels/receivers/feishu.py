@@ -5,6 +5,8 @@ import hmac
 import time
 from typing import Any
 
+from django.utils.translation import gettext_lazy as _
+
 from dashboard.alerts.channels import text
 from dashboard.alerts.channels.base import Message, Receiver, SendResult, Settings
 from dashboard.alerts.channels.forms import BotForm
@@ -27,4 +29,4 @@ def send(settings: Settings, message: Message, message_id: str) -> SendResult:
     return post(settings["url"], encode(payload)).by_code("code", _FINAL, pause=5)
 
 
-RECEIVER = Receiver("feishu", "Feishu or Lark", BotForm, send, seconds_apart=0.6)
+RECEIVER = Receiver("feishu", _("Feishu or Lark"), BotForm, send, seconds_apart=0.6)

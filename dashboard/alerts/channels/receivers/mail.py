@@ -146,4 +146,4 @@ class MailForm(ChannelForm):
         return values["host"]
 
 
-RECEIVER = Receiver("email", "E-mail", MailForm, send, seconds_apart=1)
+RECEIVER = Receiver("email", _("E-mail"), MailForm, send, seconds_apart=1)

@@ -29,10 +29,7 @@ def _section(kind: str, words: str) -> dict[str, object]:
 def send(settings: Settings, message: Message, message_id: str) -> SendResult:
     title = f"{message.tone('🔴', '🟠', '🟢')} {_escaped(text.cut(text.line(message.title), 500))}"
     facts = "\n".join(f"{label}: {words}" for label, words in text.facts(message))
-    links = ""
-    for label, url in message.links:
-        if len(longer := f"{links}<{escape(url, quote=False)}|{label}>   ") <= _SECTION:
-            links = longer
+    links = text.fitting((f"<{escape(url, quote=False)}|{label}>   " for label, url in message.links), _SECTION)
     blocks = [_section("plain_text", title), _section("plain_text", _escaped(facts)), _section("mrkdwn", links.strip())]
     reply = post(settings["url"], encode({"text": title, "mrkdwn": False, "blocks": blocks}))
     return reply.means("gone") if reply.body.strip() in _GONE else reply.by_status(final=reply.body.strip() in _FINAL)
