@@ -1,13 +1,13 @@
 """From a record to its attempt row: read it, judge it, name its series and price it. No database is needed."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
 import msgspec
 
-from ingest import flags, lockstep, pricing
+from ingest import flags, pricing
 from ingest.attempt import NANOS_PER_USD, Attempt
 from ingest.chains import roles
 from ingest.chains.keys import link_keys, reply_key
@@ -17,7 +17,7 @@ from ingest.core.formats import reader
 from ingest.core.judge import WorkBudget, judge
 from ingest.core.kinds import FAILURES, Kind
 from ingest.core.limits import COST_USD_PER_ATTEMPT, ID_LENGTH, TOKENS_PER_ATTEMPT
-from ingest.core.record import Record
+from ingest.core.record import BadRecord, Record
 from ingest.core.verdict import Policy, Verdict
 from ingest.encoding import to_json
 from ingest.masking import Masker
@@ -62,6 +62,8 @@ class Assessment(msgspec.Struct, gc=False):
     record: Record
     exchange: Exchange
     verdict: Verdict
+    # The attempt's time in epoch seconds.
+    at: float
     undated: bool
     groups: dict[int, GroupKey] | None = None
     # The errors among its results.
@@ -70,18 +72,37 @@ class Assessment(msgspec.Struct, gc=False):
 
 def assess(record: Record, profile: Profile, arrival: float, budget: WorkBudget, *, live: bool = True) -> Assessment:
     """`live` is false for a row of a log. Raises BadRecord if the record's timestamp cannot be read."""
-    return lockstep.run(assessing(record, profile, arrival, budget, live))
+    [item] = assess_all([record], profile, [arrival], budget, live=live)
+    if isinstance(item, BadRecord):
+        raise item
+    return item
 
 
-def assessing(
-    record: Record, profile: Profile, arrival: float, budget: WorkBudget, live: bool
-) -> lockstep.Stages[Assessment]:
-    exchange = reader.read(record)
-    yield
-    stated = _stated_time(record, exchange, arrival)
-    verdict = judge(record, exchange, profile.policy, budget)
-    yield
-    bits = _flags(record, exchange, verdict)
+def assess_all(
+    records: Sequence[Record], profile: Profile, arrivals: Sequence[float], budget: WorkBudget, *, live: bool
+) -> list[Assessment | BadRecord]:
+    """Takes all through one stage before the next. The code of a stage fits in the CPU's caches, and all of it not."""
+    exchanges = [reader.read(record) for record in records]
+    verdicts = [judge(one, exchange, profile.policy, budget) for one, exchange in zip(records, exchanges, strict=True)]
+    found: list[Assessment | BadRecord] = []
+    for record, exchange, verdict, arrival in zip(records, exchanges, verdicts, arrivals, strict=True):
+        try:
+            found.append(_begin(record, exchange, verdict, profile, arrival, live))
+        except BadRecord as error:
+            found.append(error.with_traceback(None))
+        except RecursionError:
+            found.append(BadRecord("nested too deeply"))
+    items = [item for item in found if isinstance(item, Assessment)]
+    for stage in (_add_facts, _add_cost, _add_links, _add_calls, _add_results, _add_outcome):
+        for item in items:
+            stage(item, profile)
+    return found
+
+
+def _begin(
+    record: Record, exchange: Exchange, verdict: Verdict, profile: Profile, arrival: float, live: bool
+) -> Assessment:
+    stated, bits = _stated_time(record, exchange, arrival), _flags(record, exchange, verdict)
     series, series_id = _series(
         profile.project_id,
         record.provider or exchange.upstream or (record.url and provider_at(record.url)) or exchange.owner,
@@ -95,29 +116,11 @@ def assessing(
     if undated:
         series_id = name_id(series_id, "undated")
     name = stored_id(record.id) or record_ids.fields_id(record)
-    attempt = Attempt(name, datetime.fromtimestamp(at, UTC), series_id, bits, latency_ms=record.latency_ms)
+    attempt = Attempt(name, datetime.fromtimestamp(at, UTC), series_id, bits)
     if flags.is_unusable(bits):
         # A record stamped on arrival has ended by then.
         attempt.ended_at = attempt.at + timedelta(milliseconds=(stated and record.latency_ms) or 0)
-    _add_facts(attempt, record, exchange, profile)
-    yield
-    _add_cost(attempt, record, exchange, series, at, profile)
-    yield
-    _add_links(attempt, record, exchange)
-    if undated and attempt.origin_key is None:
-        # All such rows seem simultaneous, and one prompt tried on several models would pass for a fallback.
-        attempt.origin_key = name_id(0, series.model)
-    yield
-    attempt.run_id = stored_id(record.run_id)
-    annotate.add_calls(attempt, exchange, verdict, profile.project_id)
-    yield
-    errors = annotate.add_results(attempt, exchange, profile.project_id, profile.policy, profile.masker)
-    yield
-    attempt.flags = roles.alone(attempt.flags, (record.attempt or 1) > 1, attempt.call_id is not None)
-    assessment = Assessment(attempt, series, record, exchange, verdict, undated, errors=errors)
-    if verdict.findings:
-        _add_groups(assessment, profile)
-    return assessment
+    return Assessment(attempt, series, record, exchange, verdict, at, undated)
 
 
 def stored_id(value: str | int | None) -> str | None:
@@ -167,15 +170,14 @@ def _flags(record: Record, exchange: Exchange, verdict: Verdict) -> int:
     return bits
 
 
-def _add_cost(
-    attempt: Attempt, record: Record, exchange: Exchange, series: SeriesKey, at: float, profile: Profile
-) -> None:
+def _add_cost(item: Assessment, profile: Profile) -> None:
+    attempt, record, exchange = item.attempt, item.record, item.exchange
     usage = exchange.usage
     if usage and 0 <= usage.input_tokens <= TOKENS_PER_ATTEMPT and 0 <= usage.output_tokens <= TOKENS_PER_ATTEMPT:
-        pricing.note_inputs(attempt, usage, record, exchange, series)
+        pricing.note_inputs(attempt, usage, record, exchange, item.series)
     else:
         usage = None
-    pricing.charge(attempt, usage, series, at, profile.prices)
+    pricing.charge(attempt, usage, item.series, item.at, profile.prices)
     reported = exchange.cost_usd if record.cost_usd is None else record.cost_usd
     if reported is not None and 0 <= reported <= COST_USD_PER_ATTEMPT:
         part, whole = attempt.input_cost or 0, attempt.cost
@@ -186,7 +188,9 @@ def _add_cost(
         attempt.flags &= ~flags.PRICE_SOURCE
 
 
-def _add_facts(attempt: Attempt, record: Record, exchange: Exchange, profile: Profile) -> None:
+def _add_facts(item: Assessment, profile: Profile) -> None:
+    attempt, record, exchange = item.attempt, item.record, item.exchange
+    attempt.latency_ms, attempt.run_id = record.latency_ms, stored_id(record.run_id)
     attempt.turns = min(len(exchange.turns), _MOST_COUNTED) or None
     attempt.detail = record.detail or None
     if exchange.temperature is not None and 0 <= exchange.temperature <= 100:
@@ -221,9 +225,13 @@ def tag(masker: Masker, name: str, value: str) -> tuple[str, str]:
     return masker.identifier(storable(name)), storable(masker.identifier(text, name))
 
 
-def _add_links(attempt: Attempt, record: Record, exchange: Exchange) -> None:
+def _add_links(item: Assessment, profile: Profile) -> None:
+    attempt, record, exchange = item.attempt, item.record, item.exchange
     attempt.number = record.attempt
     attempt.chain_id = stored_id(record.chain_id)
+    if item.undated:
+        # All such rows seem simultaneous, and one prompt tried on several models would pass for a fallback.
+        attempt.origin_key = name_id(0, item.series.model)
     if attempt.chain_id:
         return
     attempt.call_id = stored_id(record.call_id)
@@ -236,6 +244,14 @@ def _add_links(attempt: Attempt, record: Record, exchange: Exchange) -> None:
         attempt.reply_key = reply_key(exchange)
 
 
+def _add_calls(item: Assessment, profile: Profile) -> None:
+    annotate.add_calls(item.attempt, item.exchange, item.verdict, profile.project_id)
+
+
+def _add_results(item: Assessment, profile: Profile) -> None:
+    item.errors = annotate.add_results(item.attempt, item.exchange, profile.project_id, profile.policy, profile.masker)
+
+
 @memoised
 def _group(profile: Profile, kind: str, tool: str | None, path: str | None, cause: str | None) -> tuple[int, GroupKey]:
     tool, path = (storable(profile.masker.text(part or "")) for part in (tool, path))
@@ -243,9 +259,13 @@ def _group(profile: Profile, kind: str, tool: str | None, path: str | None, caus
     return name_id(profile.project_id, *key), key
 
 
-def _add_groups(assessment: Assessment, profile: Profile) -> None:
-    findings = assessment.verdict.findings
-    assessment.groups = dict(_group(profile, f.kind.value, f.tool, f.path, f.cause) for f in findings)
-    assessment.attempt.group_ids = list(assessment.groups)
+def _add_outcome(item: Assessment, profile: Profile) -> None:
+    """Its role as a chain of one, and the groups of its findings."""
+    attempt = item.attempt
+    attempt.flags = roles.alone(attempt.flags, (attempt.number or 1) > 1, attempt.call_id is not None)
+    if not (findings := item.verdict.findings):
+        return
+    item.groups = dict(_group(profile, f.kind.value, f.tool, f.path, f.cause) for f in findings)
+    attempt.group_ids = list(item.groups)
     if faulty := {finding.tool for finding in findings if finding.tool and finding.kind in _FAULTS_OF_CALLS}:
-        assessment.attempt.faulty_ids = [tool_id(profile.project_id, name) for name in faulty]
+        attempt.faulty_ids = [tool_id(profile.project_id, name) for name in faulty]

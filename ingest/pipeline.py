@@ -4,12 +4,12 @@ import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
-from itertools import starmap
+from itertools import islice
 
 import msgspec
 
-from ingest import deduplication, limits, lockstep
-from ingest.assess import assessing
+from ingest import deduplication, limits
+from ingest.assess import assess_all
 from ingest.clocks.sender import SenderClock
 from ingest.core.execution_record import ExecutionRecord
 from ingest.core.judge import WorkBudget
@@ -26,6 +26,8 @@ from ingest.storage.batch import Batch
 from ingest.storage.queries import executions, lookup
 
 _ROUTES = {"OTLP": Route.OTLP, "LiteLLM": Route.LITELLM, "Import": Route.IMPORT}
+# Records that are decoded and assessed together: few enough that their data stays in the CPU's caches.
+_TOGETHER = 32
 
 
 class Receipt(msgspec.Struct):
@@ -53,30 +55,27 @@ def ingest(
     batch, route = Batch(profile), int(_ROUTES.get(source, Route.API))
     rejected: list[Rejection] = []
 
-    def take(index: int, record: Record | Rejection) -> lockstep.Stages[None]:
-        if isinstance(record, Rejection):
-            rejected.append(record)
-            return
-        record, correction = clock.correct(record) if clock else (record, None)
-        try:
-            # A microsecond apart, so that records with no time of their own keep their order.
-            stamp = arrival + index / 1e6
-            item = yield from assessing(record, profile, stamp, budget, live)
-            _check_age(item.attempt.at, oldest)
-        except BadRecord as error:
-            rejected.append(Rejection(index, str(error)))
-        except RecursionError:
-            rejected.append(Rejection(index, "nested too deeply"))
-        else:
-            yield
-            deduplication.mark(item, profile.project_id, route, stamp)
-            if clock:
-                item.attempt.clock_correction = correction
-                clock.watch(item)
-            batch.add(item)
+    def take(some: dict[int, Record]) -> None:
+        timed = [clock.correct(record) if clock else (record, None) for record in some.values()]
+        # A microsecond apart, so that records with no time of their own keep their order.
+        stamps = [arrival + index / 1e6 for index in some]
+        items = assess_all([record for record, _ in timed], profile, stamps, budget, live=live)
+        for index, item, stamp, (_, correction) in zip(some, items, stamps, timed, strict=True):
+            if isinstance(item, BadRecord):
+                rejected.append(Rejection(index, str(item)))
+            elif oldest and item.attempt.at < oldest:
+                rejected.append(Rejection(index, _too_old(oldest)))
+            else:
+                deduplication.mark(item, profile.project_id, route, stamp)
+                if clock:
+                    item.attempt.clock_correction = correction
+                    clock.watch(item)
+                batch.add(item)
 
     with quotas.judges.holding(project.pk, seconds=None):
-        lockstep.run_all(starmap(take, _numbered(project, records)))
+        numbered = _numbered(project, records, rejected)
+        while some := dict(islice(numbered, _TOGETHER)):
+            take(some)
         batch.pack()
     rejected.sort(key=lambda rejection: rejection.index)
     new = batch.commit(clashes)
@@ -104,7 +103,8 @@ def ingest_executions(
                 record, _ = clock.correct(record)
             try:
                 reading = reports.read(record, profile, arrival + index / 1e6)
-                _check_age(reading.report.at, project.retained_since)
+                if (oldest := project.retained_since) and reading.report.at < oldest:
+                    raise BadRecord(_too_old(oldest))
                 readings.append(reading)
             except BadRecord as error:
                 rejected.append(Rejection(index, str(error)))
@@ -121,9 +121,8 @@ def ingest_executions(
     return Receipt(new, len(rows) - new, rejected)
 
 
-def _check_age(at: datetime, oldest: datetime | None) -> None:
-    if oldest and at < oldest:
-        raise BadRecord(f"older than the project keeps: it takes none before {oldest:%Y-%m-%d %H:%M}Z")
+def _too_old(oldest: datetime) -> str:
+    return f"older than the project keeps: it takes none before {oldest:%Y-%m-%d %H:%M}Z"
 
 
 @contextmanager
@@ -135,11 +134,15 @@ def judging_alone(project: Project, text: msgspec.Raw | str) -> Iterator[None]:
         yield
 
 
-def _numbered(project: Project, records: Iterable[Record | Rejection]) -> Iterator[tuple[int, Record | Rejection]]:
+def _numbered(
+    project: Project, records: Iterable[Record | Rejection], rejected: list[Rejection]
+) -> Iterator[tuple[int, Record]]:
     """Records with an alias come last, after one look-up. Each takes its alias for its id if that is stored."""
     aliased = []
     for index, record in enumerate(records):
-        if isinstance(record, Aliased):
+        if isinstance(record, Rejection):
+            rejected.append(record)
+        elif isinstance(record, Aliased):
             aliased.append((index, record))
         else:
             yield index, record

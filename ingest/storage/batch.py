@@ -1,10 +1,11 @@
 """Gathers one request's attempts and commits them together."""
 
 import time
+from collections.abc import Container
 
 from msgspec.structs import replace
 
-from ingest import flags, lockstep
+from ingest import flags
 from ingest.assess import Assessment, GroupKey, Profile
 from ingest.attempt import Attempt
 from ingest.runs.outcomes import ErrorKey
@@ -53,11 +54,11 @@ class Batch:
 
     def pack(self) -> None:
         """A body leaves its tools out only if their toolset finds room, so those with a new one wait for `commit`."""
-        ready = [name for name, item in self.unpacked.items() if item.attempt.toolset_id not in self.new_toolsets]
-        lockstep.run_all(map(self._packing, ready))
+        self._pack([name for name, item in self.unpacked.items() if item.attempt.toolset_id not in self.new_toolsets])
 
-    def _packing(self, name: str, with_tools: bool = False) -> lockstep.Stages[None]:
-        self.bodies[name] = yield from bodies.packing(self.unpacked.pop(name), self.profile.masker, with_tools)
+    def _pack(self, names: list[str], with_tools: Container[str] = ()) -> None:
+        packed = bodies.pack_all([self.unpacked.pop(name) for name in names], self.profile.masker, with_tools)
+        self.bodies.update(zip(names, packed, strict=True))
 
     def commit(self, clashes: set[str] | None) -> set[str]:
         """The ids that were new. `clashes` is as for `merging.settle`."""
@@ -75,7 +76,7 @@ class Batch:
                 ]
         offered = {name: item.attempt.toolset_id for name, item in self.unpacked.items()}
         crowded = toolsets.register(self.profile, self.new_toolsets, rows)
-        lockstep.run_all(self._packing(name, toolset_id in crowded) for name, toolset_id in offered.items())
+        self._pack(list(offered), {name for name, toolset_id in offered.items() if toolset_id in crowded})
         new = group_commit.insert(project_id, self.attempts, self.bodies)
         if unsettled := [row for row in rows if row.id not in new and (row.detail or row.reply_hash)]:
             new.update(writes.again_after_deadlock(lambda: merging.settle(project_id, unsettled, self.bodies, clashes)))

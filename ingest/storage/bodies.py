@@ -1,8 +1,7 @@
 """The masked, compressed form in which a record's bodies and findings are kept."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from contextlib import suppress
-from functools import partial
 from operator import is_
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
@@ -10,7 +9,7 @@ from urllib.parse import urlsplit
 import msgspec
 import xxhash
 
-from ingest import limits, lockstep
+from ingest import limits
 from ingest.assess import Assessment
 from ingest.core.cache import Cache
 from ingest.core.exchange import Turn
@@ -34,8 +33,21 @@ class PackedBody(NamedTuple):
     text: parts.Packed
 
 
-def packing(item: Assessment, masker: Masker, with_tools: bool = False) -> lockstep.Stages[PackedBody]:
-    """Without `with_tools`, the tool definitions are left to the attempt's toolset."""
+class _Unmasked(NamedTuple):
+    kept: Json
+    notes: list[str]
+    size: int
+
+
+def pack_all(items: Sequence[Assessment], masker: Masker, with_tools: Container[str]) -> list[PackedBody]:
+    """Stage by stage, as in `assess_all`. Tools are left to the toolset, unless `with_tools` names the attempt."""
+    chosen = [_choose(item, masker, item.attempt.id in with_tools) for item in items]
+    texts = [to_json(_masked(kept, size, masker)) for kept, _, size in chosen]
+    verdicts = [_verdict(item, one.notes, masker) for item, one in zip(items, chosen, strict=True)]
+    return list(map(PackedBody, map(compress, verdicts), map(parts.pack, texts)))
+
+
+def _choose(item: Assessment, masker: Masker, with_tools: bool) -> _Unmasked:
     record, request = item.record, item.record.request
     kept: Json = {}
     notes = list(item.verdict.notes)
@@ -53,20 +65,16 @@ def packing(item: Assessment, masker: Masker, with_tools: bool = False) -> locks
     if record.url:
         kept["url"] = _bare(record.url)
     # What is nested too deeply to be measured is left out by masking.
-    mask = masker.fields
+    size = 0
     with suppress(RecursionError):
-        size = _size(kept, item.exchange.turns)
-        if size > limits.KEPT_BODY_BYTES:
+        if (size := _size(kept, item.exchange.turns)) > limits.KEPT_BODY_BYTES:
             notes += _shorten(kept, masker)
-        if size > parts.SMALL and "request" in kept:
-            mask = partial(_mask_by_message, masker)
-    yield
-    text = to_json(mask(kept))
-    yield
+    return _Unmasked(kept, notes, size)
+
+
+def _verdict(item: Assessment, notes: list[str], masker: Masker) -> bytes:
     findings = [masked_finding(finding, masker) for finding in item.verdict.findings]
-    verdict = to_json({"findings": findings, "notes": masker.value(notes)})
-    yield
-    return PackedBody(compress(verdict), parts.pack(text))
+    return to_json({"findings": findings, "notes": masker.value(notes)})
 
 
 def _size(kept: Json, turns: Sequence[Turn]) -> int:
@@ -75,7 +83,9 @@ def _size(kept: Json, turns: Sequence[Turn]) -> int:
     return spoken if spoken > limits.KEPT_BODY_BYTES else len(to_json(kept))
 
 
-def _mask_by_message(masker: Masker, kept: Json) -> Json:
+def _masked(kept: Json, size: int, masker: Masker) -> Json:
+    if size <= parts.SMALL or "request" not in kept:
+        return masker.fields(kept)
     request = kept["request"]
     names = [name for name in CONVERSATION_FIELDS if isinstance(request.get(name), list)]
     masked = masker.fields(kept | {"request": request | {name: [] for name in names}})

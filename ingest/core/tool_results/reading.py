@@ -24,7 +24,10 @@ def read_result(text: str, flagged: bool = False) -> ResultError | None:
         return ResultError(bool(withheld[1]), texts.DECLINED if withheld[2] else texts.UNTYPED, "")
     if flagged and text.startswith("[withheld:"):
         return ResultError(False, texts.UNTYPED, "")
-    return _read(text, flagged, _DEEPEST)
+    try:
+        return _read(text, flagged, _DEEPEST)
+    except RecursionError:
+        return _read(text, flagged, 0)
 
 
 def withheld_error(error: ResultError, placeholder: str) -> dict[str, Any]:

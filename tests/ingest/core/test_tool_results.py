@@ -223,3 +223,8 @@ VALUES = st.recursive(
 def test_any_result_can_be_read_and_a_flagged_one_is_an_error(text):
     read_result(text)
     assert len(fold(read_result(text, flagged=True).message)) <= 200
+
+
+def test_a_result_nested_too_deeply_to_examine_is_read_as_text():
+    text = '{"error": ' * 600 + '"x"' + "}" * 600
+    assert read_result(text) is None and read_result(text, flagged=True).type == "Error"
