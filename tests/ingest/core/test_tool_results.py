@@ -1,4 +1,5 @@
 import json
+import sys
 
 import pytest
 from hypothesis import given, settings
@@ -225,6 +226,7 @@ def test_any_result_can_be_read_and_a_flagged_one_is_an_error(text):
     assert len(fold(read_result(text, flagged=True).message)) <= 200
 
 
-def test_a_result_nested_too_deeply_to_examine_is_read_as_text():
-    text = '{"error": ' * 600 + '"x"' + "}" * 600
-    assert read_result(text) is None and read_result(text, flagged=True).type == "Error"
+def test_a_flagged_result_is_an_error_however_deeply_it_is_nested():
+    # Just short of the interpreter's limit, it can be decoded and not encoded again.
+    for depth in range(sys.getrecursionlimit() - 200, sys.getrecursionlimit()):
+        assert read_result('{"error": ' * depth + '"x"' + "}" * depth, flagged=True).type == "Error"
