@@ -1,7 +1,4 @@
-"""The periodic jobs: their one table, running each in one place at a time, and whether the figures are current.
-
-It imports no model, because the scheduler reads the table without loading them.
-"""
+"""The periodic jobs: their one table, running each in one place at a time, and whether the figures are current."""
 
 import logging
 import os

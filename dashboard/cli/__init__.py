@@ -34,8 +34,6 @@ def main() -> NoReturn:
     atexit.register(gc.freeze)
     # Importing, judging and linking each make tens of thousands of containers, and hardly any cycles.
     gc.set_threshold(10_000)
-    # A dashboard.py in the user's folder must not shadow our package in a Python that we start.
-    os.environ["PYTHONSAFEPATH"] = "1"
     parser = argparse.ArgumentParser(prog="toolvitals", description="A dashboard for the health of LLM tool calls.")
     parser.add_argument("--version", action="version", version=version("toolvitals"))
     commands = parser.add_subparsers(required=True, metavar="COMMAND")

@@ -19,10 +19,17 @@ from dashboard.runtime.postgres import EmbeddedPostgres
 
 logger = logging.getLogger(__name__)
 
-# A forked process starts at once, and shares the memory of all that its parent has imported.
-# The system libraries of macOS do not survive a fork.
-START_METHOD = "spawn" if sys.platform == "darwin" else "fork"
 _SECONDS_BETWEEN_STARTS = 2
+
+
+def start_method() -> str:
+    """A forked process starts at once, and shares the memory of all that its parent has imported."""
+    if sys.platform != "darwin":
+        return "fork"
+    # The system libraries of macOS do not survive a fork. In a new Python, a dashboard.py in the user's folder must
+    # not shadow our package.
+    os.environ["PYTHONSAFEPATH"] = "1"
+    return "spawn"
 
 
 class Child:
@@ -33,7 +40,7 @@ class Child:
         self.start()
 
     def start(self) -> None:
-        context: Any = multiprocessing.get_context(START_METHOD)
+        context: Any = multiprocessing.get_context(start_method())
         self.process = context.Process(target=_run_child, args=(self.name, self.work))
         self.process.start()
         self.started = time.monotonic()

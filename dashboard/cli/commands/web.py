@@ -18,7 +18,7 @@ from granian.server.mp import WorkerProcess
 from dashboard.config import environment
 from dashboard.config.environment import SetupError
 from dashboard.runtime import database
-from dashboard.runtime.supervisor import START_METHOD
+from dashboard.runtime.supervisor import start_method
 from ingest.overload import limits
 
 # We import it ourselves: granian would look in the current folder first, where a dashboard.py may lie.
@@ -76,7 +76,7 @@ def listen(host: str, port: int, workers: int) -> None:
         for parameter, value in limits.MALLOC_SETTINGS.items():
             ctypes.CDLL(None).mallopt(parameter, value)
     # granian has no option for this.
-    WorkerProcess._spawn_method = START_METHOD
+    WorkerProcess._spawn_method = start_method()
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, _OPEN_FILES)), hard))
     Granian(

@@ -7,7 +7,6 @@ from celery.exceptions import SecurityWarning
 from django.db import connection
 from django.utils.module_loading import import_string
 
-from dashboard.jobs import JOBS
 from dashboard.runtime import database
 
 
@@ -25,6 +24,8 @@ def run(args: Namespace) -> int:
 
 def load() -> None:
     """Imports the jobs once, for the processes that are forked later."""
+    from dashboard.jobs import JOBS
+
     for job in JOBS.values():
         import_string(job.function)
     gc.freeze()
