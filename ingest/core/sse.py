@@ -7,7 +7,8 @@ DONE = "[DONE]"
 
 _STARTS = (b"data:", b"event:", b"id:", b"retry:", b":")
 _PAYLOAD = re.compile(rb"^data:(.*)", re.MULTILINE)
-_FRAME = re.compile(rb"(?:(?:event|id|retry):.*\n)*(?!event:|id:|retry:)(.*)\n(?:\r?\n)?")
+# A line, with the fields before it. One without `data:` is its own payload, as in JSON Lines, and a comment has none.
+_FRAME = re.compile(rb"(?:(?:event|id|retry):.*\n)*(?!event:|id:|retry:)(?:data:)?(?: *:.*|(.*))\n(?:\r?\n)?")
 
 
 def is_sse(stream: bytes) -> bool:
@@ -30,14 +31,13 @@ def is_done(payload: bytes) -> bool:
 
 
 def frame_at(stream: bytes | bytearray, start: int) -> tuple[bytes, bytes] | None:
-    """For a stream that is still arriving: the next whole line with the fields before it, and that line's payload.
+    """The next whole frame of a stream that is still arriving, and its payload."""
+    found = _FRAME.match(stream, start) if stream.find(b"\n", start) >= 0 else None
+    return (bytes(found[0]), bytes(found[1] or b"")) if found else None
 
-    A line without `data:` is its own payload, as in JSON Lines. That of a comment is empty.
-    """
-    if stream.find(b"\n", start) < 0 or not (found := _FRAME.match(stream, start)):
-        return None
-    payload = bytes(found[1]).removeprefix(b"data:").strip()
-    return bytes(found[0]), b"" if payload.startswith(b":") else payload
+
+def payloads_of_frames(frames: bytes) -> list[bytes]:
+    return _FRAME.findall(frames)
 
 
 def _with_newlines(stream: bytes) -> bytes:

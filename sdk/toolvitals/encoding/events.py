@@ -67,7 +67,8 @@ def sse_events(data: bytes, *, skim: bool = False) -> tuple[Body, bool]:
     done = bool(payloads) and sse.is_done(payloads[-1])
     if done:
         payloads[-1:] = [json.dumps(word).encode() for word in _closing(_objects(payloads[-LAST_EVENTS - 1 : -1]))]
-    if stream := _one_event_each(payloads, skim):
+    # A stream that was cut ends in part of an event.
+    if stream := _one_event_each(payloads, skim) or _one_event_each(payloads[:-1], skim):
         return stream, done
     values: list[Any] = []
     for lines in sse.payloads_by_event(data):

@@ -10,6 +10,8 @@ from toolvitals._core.json_codec import decoded, encoded
 from toolvitals.encoding.events import amazon_events
 from toolvitals.settings import Json
 
+_NO_EVENT = (b"", sse.DONE.encode())
+
 
 class Frame(NamedTuple):
     raw: bytes
@@ -22,7 +24,7 @@ class BadFrame(Exception):
 
 
 def _event(payload: bytes) -> Json | None:
-    if not payload or sse.is_done(payload):
+    if payload.strip() in _NO_EVENT:
         return None
     if type(event := decoded(payload)) is not dict:
         raise BadFrame
@@ -37,11 +39,7 @@ class Lines:
 
     @staticmethod
     def events_in(data: bytes) -> list[Json]:
-        events, start = [], 0
-        while found := sse.frame_at(data, start):
-            start += len(found[0])
-            events.append(_event(found[1]))
-        return [event for event in events if event is not None]
+        return [event for payload in sse.payloads_of_frames(data) if (event := _event(payload)) is not None]
 
     @staticmethod
     def frame_at(data: bytearray, start: int) -> Frame | None:

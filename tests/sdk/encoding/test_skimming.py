@@ -51,6 +51,13 @@ def test_only_the_first_and_last_events_of_each_ordinary_stream_are_parsed():
         assert json.loads(stream.source) == [json.loads(line) for line in lines]
 
 
+def test_a_stream_that_is_cut_in_an_event_is_skimmed_too():
+    lines = lines_of(chat)
+    stream, _ = sse_events(as_sse(lines)[:-20], skim=True)
+    assert stream.is_skimmed
+    assert json.loads(stream.source) == [json.loads(line) for line in lines[:-1]]
+
+
 @pytest.mark.parametrize("everywhere", [False, True])
 @pytest.mark.parametrize(
     ("make", "change"),
