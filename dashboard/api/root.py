@@ -1,12 +1,14 @@
 """Puts the routers together, and gives every refusal the same shape."""
 
 import traceback
+from functools import cached_property
 from typing import Any
 
 from django.db import InterfaceError, OperationalError
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from ninja import NinjaAPI, Swagger
 from ninja.errors import AuthenticationError, HttpError, ValidationError
+from ninja.openapi.schema import OpenAPISchema
 from ninja.renderers import JSONRenderer
 
 from dashboard.api import alerts, diagnosis, groups, prometheus, reads, runs
@@ -63,8 +65,19 @@ class _Renderer(JSONRenderer):
         return to_json(data)
 
 
+class _Api(NinjaAPI):
+    """Makes its OpenAPI document once. That takes a tenth of a second, and anyone may ask for it."""
+
+    @cached_property
+    def _document(self) -> OpenAPISchema:
+        return super().get_openapi_schema()
+
+    def get_openapi_schema(self, **_: Any) -> OpenAPISchema:
+        return self._document
+
+
 def _api(**options: Any) -> NinjaAPI:
-    api = NinjaAPI(title="Toolvitals", version="1", renderer=_Renderer(), **options)
+    api = _Api(title="Toolvitals", version="1", renderer=_Renderer(), **options)
     for error in (AuthenticationError, *_REFUSED):
         api.add_exception_handler(error, _refuse)
     return api
