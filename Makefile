@@ -13,7 +13,7 @@ run: .venv/.runtime
 	$(BIN)/toolvitals serve --demo
 
 test: install
-	$(BIN)/pytest --numprocesses 4 --dist loadfile --no-loadscope-reorder
+	$(BIN)/pytest --numprocesses 4 --dist loadgroup --no-loadscope-reorder
 
 check: install
 	$(BIN)/ruff check .

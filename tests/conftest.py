@@ -2,6 +2,7 @@ import gc
 import json
 import os
 import shutil
+from pathlib import Path
 from unittest import mock
 
 import pytest
@@ -16,16 +17,26 @@ from ingest.models import ApiKey, Project
 from tests.server import EVER, RUN_FOLDER, Server, copy_migrated_folder, open_folder
 
 _SET_BY_MIGRATIONS = {"django_migrations", "django_content_type", "auth_permission"}
-# These take longest, so they start first and no worker is left with one of them at the end.
-_SLOWEST = ("test_browser", "test_outbox", "tests/operations", "tests/dashboard/runtime", "test_with_server")
+# These take longest or wait most, so they start first, and the run ends with short tests that keep every core busy.
+_SLOWEST = ("test_browser", "shared server", "tests/operations", "tests/dashboard/runtime", "test_outbox", "dashboard")
+_RAM_DISK = Path("/dev/shm")
+_BROWSERS = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
+# A page lives too briefly to gain from optimised code or from collecting its garbage.
+_V8_FLAGS = "--no-flush-bytecode --no-turbofan --single-threaded --min-semi-space-size=32 --initial-old-space-size=512"
 
 
 def pytest_configure(config):
     # The providers' clients load millions of objects that stay, so there is nothing to collect among them.
     gc.disable()
     if not hasattr(config, "workerinput"):
-        os.environ[RUN_FOLDER] = str(folder := open_folder())
+        os.environ[RUN_FOLDER] = str(folder := open_folder(_ram_disk()))
         config.add_cleanup(lambda: shutil.rmtree(folder))
+
+
+def _ram_disk():
+    """For the data folders, if it has room for them and may hold Postgres's programs."""
+    has_room = _RAM_DISK.is_dir() and shutil.disk_usage(_RAM_DISK).free > 4 * 2**30
+    return _RAM_DISK if has_room and not os.statvfs(_RAM_DISK).f_flag & os.ST_NOEXEC else None
 
 
 def pytest_make_parametrize_id(val, argname):
@@ -33,19 +44,32 @@ def pytest_make_parametrize_id(val, argname):
     return argname if isinstance(val, bytes) else None
 
 
+def _group(item):
+    """The tests of a group run in one worker, one after another."""
+    return "shared server" if "server" in item.fixturenames else item.nodeid.partition("::")[0]
+
+
 @pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(items):
-    # A worker's shared server runs its jobs from its start to the end of the run, so the files that need it go last.
-    with_server = {item.path for item in items if "server" in item.fixturenames}
-
     def place(item):
-        slowness = next((n for n, part in enumerate(_SLOWEST) if part in item.nodeid), len(_SLOWEST))
-        return item.path in with_server, slowness, item.path
+        slowness = next((n for n, part in enumerate(_SLOWEST) if part in _group(item)), len(_SLOWEST))
+        return slowness, item.path
 
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group(_group(item)))
     items.sort(key=place)
     gc.freeze()
     gc.set_threshold(20_000)
     gc.enable()
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_teardown(item, nextitem):
+    """The shared server's jobs would take CPU time until the end of the run."""
+    shared = item.funcargs.get("server")
+    yield
+    if shared and nextitem and _group(nextitem) != _group(item):
+        shared.stop()
 
 
 @pytest.fixture(scope="session")
@@ -156,10 +180,10 @@ def browser():
     """Chromium from PATH or from TOOLVITALS_TEST_BROWSER. Without one the test is skipped, but never in CI."""
     from playwright.sync_api import sync_playwright
 
-    names = (os.environ.get("TOOLVITALS_TEST_BROWSER", ""), "chromium", "chromium-browser", "google-chrome")
+    names = (os.environ.get("TOOLVITALS_TEST_BROWSER", ""), *_BROWSERS)
     path = next(filter(None, map(shutil.which, names)), None)
     if not path:
         (pytest.fail if os.environ.get("CI") else pytest.skip)("no Chromium on PATH for the browser tests")
     # Playwright leaves an event loop running in this thread, which Django would take for async code.
     with mock.patch.dict(os.environ, DJANGO_ALLOW_ASYNC_UNSAFE="1"), sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=["--disable-gpu", "--js-flags=--no-flush-bytecode"])
+        yield playwright.chromium.launch(executable_path=path, args=["--disable-gpu", f"--js-flags={_V8_FLAGS}"])

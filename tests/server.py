@@ -40,9 +40,9 @@ def free_port():
             return probe.getsockname()[1]
 
 
-def open_folder():
+def open_folder(parent=None):
     """A temporary folder that Postgres can enter when the tests run as root."""
-    folder = Path(tempfile.mkdtemp(prefix="toolvitals-test-"))
+    folder = Path(tempfile.mkdtemp(prefix="toolvitals-test-", dir=parent or os.environ.get(RUN_FOLDER)))
     folder.chmod(0o755)
     return folder
 
