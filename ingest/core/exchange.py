@@ -79,6 +79,17 @@ class Turn(msgspec.Struct, gc=False):
     error: ResultError | msgspec.UnsetType | None = msgspec.UNSET
 
 
+def last_reply(turns: Sequence[Turn]) -> tuple[int, int]:
+    """Where the model's last reply starts and ends. Some apps split one reply into a message for each call."""
+    end = len(turns)
+    while end and turns[end - 1].role != "assistant":
+        end -= 1
+    start = end
+    while start and turns[start - 1].role == "assistant":
+        start -= 1
+    return start, end
+
+
 class Choice(msgspec.Struct, gc=False):
     text: str = ""
     reasoning: str = ""

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import msgspec
 
-from ingest.core.exchange import Call, Exchange, Turn
+from ingest.core.exchange import Call, Exchange, Turn, last_reply
 from ingest.core.tool_results import as_text
 from ingest.runs import keys
 from ingest.sources.chat import STAND_IN_ID
@@ -29,9 +29,11 @@ def offers(exchange: Exchange, calls: Sequence[Call], failed: bool, rescued: Seq
 
     `rescued` are the tools that it called in text, for which the app may have made real calls.
     """
-    turns, ids = exchange.turns, [call.id for call in calls if call.id]
-    offered = [keys.of_call(id) for id in ids]
-    vague = bool(calls) and not all(map(_has_unique_id, calls))
+    turns, offered, vague = exchange.turns, [], False
+    for call in calls:
+        if call.id:
+            offered.append(keys.of_call(call.id))
+        vague = vague or not _has_unique_id(call)
     if vague:
         offered.append(keys.of_context(turns, len(turns), map(_mark, calls)))
     if rescued:
@@ -46,12 +48,7 @@ def offers(exchange: Exchange, calls: Sequence[Call], failed: bool, rescued: Seq
 def read(exchange: Exchange) -> Step | None:
     """None for a request that begins a run."""
     turns = exchange.turns
-    end = len(turns)
-    while end and turns[end - 1].role != "assistant":
-        end -= 1
-    start = end
-    while start and turns[start - 1].role == "assistant":
-        start -= 1
+    start, end = last_reply(turns)
     if results := [turn for turn in turns[end:] if turn.role == "tool" and not turn.running]:
         calls = [call for turn in turns[start:end] for call in turn.calls if not call.hosted]
         return Step(_seeks(exchange, start, calls, results), _named(results, calls), turns[-1].role == "user")

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ..exchange import Call, Exchange, Turn
+from ..exchange import Call, Exchange, Turn, last_reply
 from ..kinds import Kind
 from ..tool_results import UNTYPED, ResultError
 from ..verdict import Finding, Policy
@@ -23,7 +23,7 @@ def check_history(exchange: Exchange, policy: Policy) -> list[Finding]:
             break
     else:
         return []
-    newest = _newest_step(turns)
+    newest, _ = last_reply(turns)
     start = 0 if _may_be_newly_broken(exchange) else newest
     waiting: dict[str, list[Call]] = {}
     older: dict[str, list[Call]] | None = None
@@ -71,16 +71,6 @@ def _is_feedback(error: ResultError, call: Call | None, exchange: Exchange) -> b
         return False
     validator = validators.for_tool(toolset, tool)
     return not isinstance(validator, str) and examine(arguments, validator, needs_object=True).is_faulty
-
-
-def _newest_step(turns: Sequence[Turn]) -> int:
-    """Where the model's last reply starts. Some apps split one reply into a message for each call."""
-    start = len(turns)
-    while start and turns[start - 1].role != "assistant":
-        start -= 1
-    while start and turns[start - 1].role == "assistant":
-        start -= 1
-    return start
 
 
 def _may_be_newly_broken(exchange: Exchange) -> bool:

@@ -124,8 +124,13 @@ _TIMED_OUT = re.compile(r"\btimed out\b", re.IGNORECASE)
 
 
 def is_error(text: str) -> bool:
+    if text.endswith(_FLAGGED_ENDINGS):
+        return True
+    # Most results are JSON, which none of these openings is.
+    if text.startswith(("{", "[{")):
+        return False
     opening = text[:_OPENING_LENGTH].removeprefix("**").lstrip("❌🚫⚠\ufe0f ")
-    if _OPENS_AS_TOOL_FAILURE.match(opening) or _DECLINED.match(opening) or text.endswith(_FLAGGED_ENDINGS):
+    if _OPENS_AS_TOOL_FAILURE.match(opening) or _DECLINED.match(opening):
         return True
     return bool(_OPENS_AS_FAILURE.match(opening)) and not _is_document(text)
 

@@ -229,4 +229,4 @@ def test_any_result_can_be_read_and_a_flagged_one_is_an_error(text):
 def test_a_flagged_result_is_an_error_however_deeply_it_is_nested():
     # Just short of the interpreter's limit, it can be decoded and not encoded again.
     for depth in range(sys.getrecursionlimit() - 200, sys.getrecursionlimit()):
-        assert read_result('{"error": ' * depth + '"x"' + "}" * depth, flagged=True).type == "Error"
+        assert read_result('{"result": ' * depth + '"x"' + "}" * depth, flagged=True).type == "Error"
