@@ -76,6 +76,8 @@ def ingest(
         numbered = _numbered(project, records, rejected)
         while some := dict(islice(numbered, _TOGETHER)):
             take(some)
+            # Frees these records before the next are decoded.
+            some.clear()
         batch.pack()
     rejected.sort(key=lambda rejection: rejection.index)
     new = batch.commit(clashes)
