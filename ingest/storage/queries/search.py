@@ -172,10 +172,11 @@ def count_levels(
     A factor is SQL that gives an attempt's level, with `values` for its parameters. Rows name it by its place.
     """
     where, params = wanted._where
-    listed = ", ".join(f"({place}, {level})" for place, level in enumerate(factors))
     return sql.rows(
-        f"""SELECT series_id, factor, level, count(*), count(latency_ms), sum(latency_ms)
-            FROM {_in_windows(where)}, LATERAL (VALUES {listed}) AS factors (factor, level)
-            WHERE level IS NOT NULL GROUP BY 1, 2, 3""",
+        f"""SELECT series_id, factor, level, count(*), count(latency_ms), sum(latency_ms) FROM (
+                SELECT series_id, latency_ms, generate_series(0, {len(factors) - 1}) AS factor,
+                    unnest(ARRAY[{", ".join(factors)}]) AS level
+                FROM {_in_windows(where)}
+            ) levels WHERE level IS NOT NULL GROUP BY 1, 2, 3""",
         {**params, **values, "starts": list(starts), "width": width},
     )
