@@ -79,6 +79,8 @@ def _round(project_ids: list[int], most: int, wait: bool) -> int:
             source.take_own()
         # An execution with no known attempt has a series of its own, which alerts must see.
         sql.run(_NOTE_SEEN.format(taken=EXECUTIONS.taken, table="series", ids="series_id", lag="0"))
+        # Postgres expects a test of flags to pass few rows, and would sort all of them where hashing is quicker.
+        sql.run("SET LOCAL enable_sort = off")
         for rollup in ROLLUPS:
             columns = list(rollup.columns)
             writing.add(rollup, writing.bucketed(rollup, rollup.source.taken, columns, GRAINS), columns)
