@@ -66,7 +66,8 @@ def _round(project_ids: list[int], most: int, wait: bool) -> int:
             return 0
         # A crash undoes the whole round and the next one redoes it, so there is no need to wait for the disk.
         sql.run("SET LOCAL synchronous_commit = off")
-        count = max([source.take(held, most) for source in SOURCES])
+        taken = {source: source.take(held, most) for source in SOURCES}
+        count = max(taken.values())
         for project_id, retained_since in Project.objects.filter(pk__in=held).values_list("pk", "retained_since"):
             linking.relink(project_id, retained_since)
         sql.run(_NOTE_SEEN.format(taken=ATTEMPTS.taken, table="series", ids="series_id", lag="0"))
@@ -76,14 +77,15 @@ def _round(project_ids: list[int], most: int, wait: bool) -> int:
         sql.run(_NOTE_ARRIVALS)
         # The roles and executions that linking has just changed.
         for source in SOURCES:
-            source.take_own()
+            taken[source] += source.take_own()
         # An execution with no known attempt has a series of its own, which alerts must see.
         sql.run(_NOTE_SEEN.format(taken=EXECUTIONS.taken, table="series", ids="series_id", lag="0"))
         # Postgres expects a test of flags to pass few rows, and would sort all of them where hashing is quicker.
         sql.run("SET LOCAL enable_sort = off")
         for rollup in ROLLUPS:
-            columns = list(rollup.columns)
-            writing.add(rollup, writing.bucketed(rollup, rollup.source.taken, columns, GRAINS), columns)
+            if taken[rollup.source]:
+                columns = list(rollup.columns)
+                writing.add(rollup, writing.bucketed(rollup, rollup.source.taken, columns, GRAINS), columns)
     if count > _CHANGES_PER_SHARED_ROUND:
         for source in SOURCES:
             source.vacuum()

@@ -39,9 +39,9 @@ class Source:
         theirs = f"SELECT ctid FROM {self.queue} WHERE project_id IN ({', '.join(map(str, project_ids))})"
         return self._take(f"ctid = ANY(ARRAY({theirs} LIMIT {most}))")
 
-    def take_own(self) -> None:
+    def take_own(self) -> int:
         """Moves the changes that this transaction made."""
-        self._take("writer = pg_current_xact_id()")
+        return self._take("writer = pg_current_xact_id()")
 
     def _take(self, test: str) -> int:
         columns = ", ".join(sql.columns(self.taken))
