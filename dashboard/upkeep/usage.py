@@ -28,7 +28,7 @@ _PARTS = {
 
 
 @dataclass(frozen=True)
-class Usage:
+class DatabaseSize:
     # Bytes, for the whole database, indexes included.
     parts: dict[Any, int]
     total: int
@@ -37,7 +37,7 @@ class Usage:
     share: int
 
 
-def of(project: Project) -> Usage:
+def of(project: Project) -> DatabaseSize:
     parts = dict.fromkeys(_PARTS.values(), 0)
     for table, size in sql.rows(_SIZES):
         if part := _PARTS.get(table.partition("_by_")[0]):
@@ -45,4 +45,4 @@ def of(project: Project) -> Usage:
     [(own, everyone)] = sql.rows(_KEPT_ATTEMPTS, {"project": project.pk})
     [(total,)] = sql.rows("SELECT pg_database_size(current_database())")
     share = (sum(parts.values()) - parts[_QUEUES]) * own // max(everyone, 1)
-    return Usage(parts | {_("Everything else"): max(total - sum(parts.values()), 0)}, total, own, share)
+    return DatabaseSize(parts | {_("Everything else"): max(total - sum(parts.values()), 0)}, total, own, share)

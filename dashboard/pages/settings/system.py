@@ -67,7 +67,7 @@ def _job(run: jobs.LastRun, now: datetime) -> dict[str, Any]:
     }
 
 
-def _machine(used: usage.Usage, now: datetime) -> dict[str, Any]:
+def _machine(used: usage.DatabaseSize, now: datetime) -> dict[str, Any]:
     free, size = disk_space.measure() or (None, None)
     return {
         "jobs": [_job(run, now) for run in jobs.last_runs()],
