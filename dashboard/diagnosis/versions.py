@@ -10,8 +10,9 @@ from typing import NamedTuple
 from dashboard.metrics.no_reply import is_version
 from dashboard.metrics.scope import Scope
 from dashboard.rollups import buckets
-from ingest.models import Project, Series
+from ingest.models import Project
 from ingest.series import OTHER
+from ingest.storage import sql
 
 LOOK_BACK = timedelta(days=7)
 
@@ -51,8 +52,12 @@ def reaching_back(scope: Scope, moment: datetime) -> Scope:
 
 def seen_series(project: Project) -> list[SeenSeries]:
     """The series that have had traffic, oldest first."""
-    seen = Series.objects.filter(project=project, first_seen__isnull=False).order_by("first_seen", "version")
-    return list(map(SeenSeries._make, seen.values_list(*SeenSeries._fields)))
+    rows = sql.rows(
+        f"""SELECT {", ".join(SeenSeries._fields)} FROM series
+            WHERE project_id = %(project)s AND first_seen IS NOT NULL ORDER BY first_seen, version""",
+        {"project": project.pk},
+    )
+    return list(map(SeenSeries._make, rows))
 
 
 def values_of(dimension: str, series: Iterable[SeenSeries], scope: Scope) -> dict[str, datetime]:

@@ -16,6 +16,7 @@ from ingest.core.kinds import WARNINGS
 from ingest.core.verdict import Finding
 from ingest.models import Group
 from ingest.series import storable
+from ingest.storage import sql
 
 _COLUMNS = ("attempts", "handled", "repairable", "failed_cost_usd", "unpriced_failures")
 _SAMPLES_FOR_VALUES = 200
@@ -79,8 +80,15 @@ def with_versions(scope: Scope, ids: Sequence[int] | None = None) -> list[GroupC
     return _counted([row for row, _ in found], {row.ids["group_id"]: versions for row, versions in found})
 
 
+def _by_id(ids: list[int]) -> dict[int, Group]:
+    """As `in_bulk`, which takes three times as long over hundreds of groups."""
+    names = [one.attname for one in Group._meta.concrete_fields]
+    rows = sql.rows(f"SELECT {', '.join(names)} FROM finding_group WHERE id = ANY(%(ids)s::int8[])", {"ids": ids})
+    return {group.pk: group for group in (Group.from_db("default", names, row) for row in rows)}
+
+
 def _counted(rows: Sequence[Figures], versions: Mapping[int, Mapping[tuple[str, str], int]]) -> list[GroupCount]:
-    groups = Group.objects.in_bulk([row.ids["group_id"] for row in rows])
+    groups = _by_id([row.ids["group_id"] for row in rows])
     # After a failover, a group's row may be missing for a while.
     counts = [
         GroupCount(

@@ -5,6 +5,7 @@ from typing import Any
 
 import psycopg
 from django.db import connection
+from psycopg.types.datetime import TimestamptzLoader
 
 Params = Mapping[str, Any] | None
 
@@ -20,6 +21,8 @@ def in_project(project_id: int) -> str:
 
 def rows(query: str, params: Params = None) -> list[tuple[Any, ...]]:
     with connection.cursor() as cursor:
+        # Django's loader is ten times slower, and only sets the zone that the session has anyway.
+        cursor.adapters.register_loader("timestamptz", TimestamptzLoader)
         cursor.execute(query, params)
         return cursor.fetchall()
 
