@@ -87,8 +87,8 @@ TEMPLATES = [
     }
 ]
 
-# Compiling our wide aggregates takes longer than running them.
-_SESSION = "-c jit=off -c tcp_keepalives_idle=30 -c tcp_keepalives_interval=3"
+# Compiling our wide aggregates takes longer than running them, and so does starting workers for all but the largest.
+_SESSION = "-c jit=off -c parallel_setup_cost=50000 -c tcp_keepalives_idle=30 -c tcp_keepalives_interval=3"
 _connection: dict[str, Any] = conninfo_to_dict(DATABASE_URL)
 DATABASES: dict[str, dict[str, Any]] = {
     "default": {

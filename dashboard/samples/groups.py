@@ -20,6 +20,7 @@ from ingest.storage import sql
 
 _COLUMNS = ("attempts", "handled", "repairable", "failed_cost_usd", "unpriced_failures")
 _SAMPLES_FOR_VALUES = 200
+_MOST_VALUES = 5
 # More ids would make an address too long for proxies.
 MOST_IN_A_LINK = 100
 # In live traffic, the newest few have yet to get the step that shows them handled.
@@ -140,6 +141,6 @@ def values_of_each(scope: Scope, groups: Sequence[Group]) -> dict[int, list[Valu
     return {id: commonest_values(found) for id, found in _newest(scope, groups, 3 * _SAMPLES_FOR_VALUES).items()}
 
 
-def commonest_values(examples: Sequence[Example], most: int = 5) -> list[ValueShare]:
+def commonest_values(examples: Sequence[Example]) -> list[ValueShare]:
     values = Counter(finding.got for _, finding in examples if finding.got)
-    return [ValueShare(value, count / values.total()) for value, count in values.most_common(most)]
+    return [ValueShare(value, count / values.total()) for value, count in values.most_common(_MOST_VALUES)]
