@@ -84,7 +84,8 @@ def fill(attempts: int) -> None:
         for days in range(DAYS - 1, 0, -1):
             writing.add(rollup, rows % {"days": days}, sums)
         sql.run(f"TRUNCATE {rollup.name}_by_week")
-        writing.add(rollup, writing.coarsened(rollup, f"TABLE {rollup.name}_by_day", sums, ["week"]), sums)
+        by_day = f"SELECT bucket, {rollup.key_list}, {', '.join(sums)} FROM {rollup.name}_by_day"
+        writing.add(rollup, writing.coarsened(rollup, by_day, sums, ["week"]), sums)
     for table in _SEEN:
         sql.run(f"UPDATE {table} SET first_seen = {_SHIFTED['first_seen']}", {"days": DAYS - 1})
     sql.run("VACUUM ANALYZE")

@@ -2,6 +2,7 @@ import math
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from importlib import import_module
 from random import Random
 
 import pytest
@@ -84,6 +85,18 @@ def test_a_rebuild_restores_every_row_of_every_rollup(project, zone, monkeypatch
     rebuilding.request(project)
     assert not rebuilding.work(math.inf)
     assert stored() == right and not Rebuild.objects.exists()
+
+
+def test_an_upgrade_fills_the_weeks_and_overall_rows_as_the_job_would(project):
+    time_zone.change_zone(project, "America/St_Johns")
+    send(project, planned(2, 8 * DAYS, 36))
+    folding.catch_up()
+    right = stored()
+    for rollup in ROLLUPS:
+        sql.run(f"DELETE FROM {rollup.name} WHERE grain NOT IN ('minute', 'hour', 'day')")
+    assert stored() != right
+    import_module("dashboard.rollups.migrations.0009_weeks_and_overall").add_partitions()
+    assert stored() == right
 
 
 def test_rebuilds_under_concurrent_ingest_and_folding_give_the_oracles_figures(project, monkeypatch):
