@@ -67,10 +67,11 @@ def _parts(project_id: int, keys: Collection[str], condition: str) -> list[tuple
 def pair(project_id: int, calls: Sequence[TracedCall]) -> None:
     """As `identity.pair`, also with the calls of earlier exports."""
     with transaction.atomic():
-        # This commit need not wait for the disk, since the attempts' own commit follows. Sequential scans are off
-        # because a prepared plan from when the table was small would go on using one.
+        # This commit need not wait for the disk, since the attempts' own commit follows. Planning the look-up costs
+        # more than running it, so one plan is kept. It must not be a scan, chosen while the table was small.
         sql.bound(
             """SELECT set_config('synchronous_commit', 'off', true), set_config('enable_seqscan', 'off', true),
+                      set_config('plan_cache_mode', 'force_generic_plan', true),
                       pg_advisory_xact_lock(hashtext('toolvitals.otlp'), %(project)s::int)""",
             {"project": project_id},
         )
