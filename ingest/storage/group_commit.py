@@ -1,21 +1,26 @@
 """Small requests that reach a process together share one commit, which costs far more than their rows do."""
 
 import threading
+import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from ingest.attempt import Attempt
+from ingest.overload import quotas
 from ingest.storage.bodies import PackedBody
 from ingest.storage.queries import writes
 
 # Larger requests commit by themselves, side by side.
 _MOST_ROWS = 20
+# How long a commit waits for other uploads that are under way, like Postgres' own `commit_delay`.
+_DELAY_SECONDS = 0.001
 
 
 @dataclass
 class _Group:
     rows: dict[str, Attempt] = field(default_factory=dict)
     bodies: dict[str, PackedBody] = field(default_factory=dict)
+    requests: int = 0
     # Once it has been tried: the ids that were new, or the error.
     result: set[str] | Exception | None = None
 
@@ -32,6 +37,8 @@ def insert(project_id: int, rows: Mapping[str, Attempt], bodies: Mapping[str, Pa
         return _insert(project_id, rows, bodies)
     with _committing.setdefault(project_id, threading.Lock()):
         if group.result is None:
+            if quotas.uploads.in_use > group.requests:
+                time.sleep(_DELAY_SECONDS)
             with _joining:
                 del _open[project_id]
             try:
@@ -51,6 +58,7 @@ def _join(project_id: int, rows: Mapping[str, Attempt], bodies: Mapping[str, Pac
             return None
         group.rows |= rows
         group.bodies |= bodies
+        group.requests += 1
         return group
 
 
