@@ -1,7 +1,7 @@
 """Bearer keys: their project, their scopes and their rate limit."""
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from django.http import HttpRequest
@@ -15,7 +15,7 @@ from ingest.overload.quotas import TryLater
 from ingest.storage import sql
 
 # A key is looked up for each request, so that revoking it holds at once on every machine. Past this many requests in
-# one second, the rest of that second goes by the last answer.
+# one second, the rest of that second goes by the last answer, and the next second by its first.
 LOOKUPS_PER_SECOND = 50
 
 
@@ -39,6 +39,8 @@ class _Use:
     caller: Caller
     second: int
     requests: int
+    # How many of its first requests look the key up.
+    lookups: int
 
 
 _uses: dict[str, _Use] = {}
@@ -62,14 +64,17 @@ def _look_up(digest: str) -> Caller | None:
 
 def _count_use(digest: str) -> _Use | None:
     second, use = int(time.monotonic()), _uses.get(digest)
-    if use is None or use.second != second or use.requests < LOOKUPS_PER_SECOND:
+    if use is None or use.second != second or use.requests < use.lookups:
         if (caller := _look_up(digest)) is None:
             _uses.pop(digest, None)
             return None
         # Other threads have gone on counting meanwhile.
-        last = _uses.get(digest)
-        counted = (last.second, last.requests) if last and last.second >= second else (second, 0)
-        use = _uses[digest] = _Use(caller, *counted)
+        if (last := _uses.get(digest)) and last.second >= second:
+            use = replace(last, caller=caller)
+        else:
+            is_busy = last and last.second == second - 1 and last.requests > LOOKUPS_PER_SECOND
+            use = _Use(caller, second, 0, 1 if is_busy else LOOKUPS_PER_SECOND)
+        _uses[digest] = use
     use.requests += 1
     return use
 

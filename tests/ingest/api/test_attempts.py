@@ -276,6 +276,17 @@ def test_a_revoked_key_stops_at_once_or_if_very_busy_within_the_second(api, proj
     assert [busy.post(PATH, []).status_code for _ in range(3)] == [401] * 3
 
 
+def test_a_key_that_stays_busy_is_looked_up_once_a_second_and_each_time_once_it_is_quiet(api, monkeypatch):
+    monkeypatch.setattr(auth, "LOOKUPS_PER_SECOND", 3)
+    monkeypatch.setattr(auth, "_look_up", look_up := mock.Mock(wraps=auth._look_up))
+    for second, requests, lookups in ((7, 4, 3), (8, 4, 1), (9, 3, 1), (10, 4, 3), (12, 3, 3)):
+        monkeypatch.setattr(auth, "time", mock.Mock(**{"monotonic.return_value": second}))
+        look_up.reset_mock()
+        for _ in range(requests):
+            api.send([])
+        assert look_up.call_count == lookups
+
+
 @pytest.mark.parametrize("allowed", [3, auth.LOOKUPS_PER_SECOND + 3])
 def test_a_key_gets_exactly_its_requests_in_each_second(api, monkeypatch, allowed):
     ApiKey.objects.update(requests_per_second=allowed)
