@@ -21,8 +21,9 @@ class _Group:
     rows: dict[str, Attempt] = field(default_factory=dict)
     bodies: dict[str, PackedBody] = field(default_factory=dict)
     requests: int = 0
-    # Once it has been tried: the ids that were new, or the error.
-    result: set[str] | Exception | None = None
+    is_tried: bool = False
+    # The ids that were new, once it is committed.
+    new: set[str] | None = None
 
 
 # For each project: the group that requests may still join, and a lock that is held while a group is committed.
@@ -36,18 +37,19 @@ def insert(project_id: int, rows: Mapping[str, Attempt], bodies: Mapping[str, Pa
     if len(rows) > _MOST_ROWS or not (group := _join(project_id, rows, bodies)):
         return _insert(project_id, rows, bodies)
     with _committing.setdefault(project_id, threading.Lock()):
-        if group.result is None:
+        if not group.is_tried:
             if quotas.uploads.in_use > group.requests:
                 time.sleep(_DELAY_SECONDS)
             with _joining:
                 del _open[project_id]
+            group.is_tried = True
             try:
-                group.result = _insert(project_id, group.rows, group.bodies)
-            except Exception as error:
-                group.result = error
-    if isinstance(group.result, Exception):
-        raise group.result
-    return group.result.intersection(rows)
+                group.new = _insert(project_id, group.rows, group.bodies)
+            except Exception:
+                if group.requests == 1:
+                    raise
+    # The fault may lie in another request's rows or connection, so each tries again alone.
+    return _insert(project_id, rows, bodies) if group.new is None else group.new.intersection(rows)
 
 
 def _join(project_id: int, rows: Mapping[str, Attempt], bodies: Mapping[str, PackedBody]) -> _Group | None:

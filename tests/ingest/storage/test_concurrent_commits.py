@@ -3,11 +3,13 @@ from contextlib import closing
 
 import psycopg
 import pytest
-from django.db import OperationalError, connection
+from django.db import IntegrityError, OperationalError, connection
+from msgspec.structs import replace
 
 from ingest import pipeline
 from ingest.sources.native import to_record
 from ingest.storage import group_commit, sql
+from ingest.storage.queries import writes
 from tests.records import BROKEN, chat
 from tests.server import wait_for
 
@@ -81,13 +83,28 @@ def test_small_requests_share_a_commit_and_each_hears_of_its_own_records(api, pr
     assert api.total()["attempts"] == sql.rows("SELECT count(*) FROM body")[0][0] == 6
 
 
-def test_when_a_shared_commit_fails_none_of_its_requests_is_acknowledged(api, project, blocker):
+def test_when_a_shared_commit_loses_its_connection_only_stored_records_are_acknowledged(api, project, blocker):
     with ThreadPoolExecutor(3) as pool, closing(blocker):
-        requests = queue_up(pool, project, ["a"], ["b"])
-        for failing in requests[:2]:
-            wait_for(lambda: sql.rows(f"SELECT pg_terminate_backend(pid) FROM ({WAITING}) waiting"))
-            failing.exception()
+        first, *sharing = queue_up(pool, project, ["a"], ["b"])
+        [(ended, _)] = sql.rows(f"SELECT pid, pg_terminate_backend(pid) FROM ({WAITING}) waiting")
+        assert isinstance(first.exception(), OperationalError)
+        wait_for(lambda: sql.rows(f"SELECT pg_terminate_backend(pid) FROM ({WAITING} AND pid <> {ended}) waiting"))
+        wait_for(lambda: any(one.done() for one in sharing))
 
-    assert {type(one.exception()) for one in requests} == {OperationalError}
-    assert api.total()["attempts"] == 1
-    assert send(project, "a", "b") == 2
+    outcomes = {name: type(one.exception() or one.result()) for name, one in zip("ab", sharing, strict=True)}
+    assert set(outcomes.values()) == {OperationalError, int}
+    assert {name: send(project, name) for name in "ab"} == {name: outcomes[name] is not int for name in "ab"}
+
+
+def test_a_row_that_postgres_refuses_fails_only_its_own_request(api, project, blocker, monkeypatch):
+    def insert(project_id, attempts, bodies, whole=writes.insert):
+        spoiled = [replace(one, series_id=None) if one.id == "bad" else one for one in attempts]
+        return whole(project_id, spoiled, bodies)
+
+    monkeypatch.setattr(writes, "insert", insert)
+    with ThreadPoolExecutor(4) as pool, closing(blocker):
+        _, before, bad, after = queue_up(pool, project, ["a", "stored"], ["bad"], ["b"])
+
+    assert isinstance(bad.exception(), IntegrityError)
+    assert (before.result(), after.result()) == (1, 1)
+    assert api.total()["attempts"] == 4
