@@ -32,6 +32,7 @@ _OLDEST_CREATION_TIME = datetime(2020, 1, 1, tzinfo=UTC).timestamp()
 _DAY = 86_400
 _HEX_TRACE = re.compile("[0-9a-f]{32}")
 _MOST_COUNTED = 2**15 - 1
+_TOO_DEEP = "nested too deeply"
 # More than is kept, so that a secret across the cut is still recognised.
 TAG_MASKED = 1_000
 # A provider error may name a tool, but no call to it was made.
@@ -91,11 +92,14 @@ def assess_all(
         except BadRecord as error:
             found.append(error.with_traceback(None))
         except RecursionError:
-            found.append(BadRecord("nested too deeply"))
-    items = [item for item in found if isinstance(item, Assessment)]
+            found.append(BadRecord(_TOO_DEEP))
     for stage in (_add_facts, _add_cost, _add_links, _add_calls, _add_results, _add_outcome):
-        for item in items:
-            stage(item, profile)
+        for index, item in enumerate(found):
+            try:
+                if isinstance(item, Assessment):
+                    stage(item, profile)
+            except RecursionError:
+                found[index] = BadRecord(_TOO_DEEP)
     return found
 
 
