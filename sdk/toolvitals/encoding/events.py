@@ -129,7 +129,10 @@ def _ordinary_shape(line: bytes) -> bytes | None:
     event = next(iter(_objects([line])), None)
     if event is None or is_error(event) or snapshot_in(event):
         return None
-    return shape_of(event, spaced=b'": ' in line)
+    try:
+        return shape_of(event, spaced=b'": ' in line)
+    except RecursionError:
+        return None
 
 
 def array_prefix(text: str) -> list[Any]:

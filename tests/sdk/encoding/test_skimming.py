@@ -58,6 +58,10 @@ def test_a_stream_that_is_cut_in_an_event_is_skimmed_too():
     assert json.loads(stream.source) == [json.loads(line) for line in lines[:-1]]
 
 
+def test_a_stream_of_deeply_nested_events_is_sent_whole():
+    assert len(sent(as_sse([b'{"a":' * 400 + b"1" + b"}" * 400] * 120))) == 120
+
+
 @pytest.mark.parametrize("everywhere", [False, True])
 @pytest.mark.parametrize(
     ("make", "change"),
