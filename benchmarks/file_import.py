@@ -95,8 +95,8 @@ def measure_import(server: Server, sent: list[bytes]) -> tuple[float, float]:
     return rate_once_stored(project, sent, started), peak / 1e6
 
 
-def measure_endpoint(server: Server, name: str, sent: list[bytes]) -> float:
-    project, rows = server.project(name), max(_REQUEST_BYTES * len(sent) // sum(map(len, sent)), 1)
+def measure_endpoint(server: Server, name: str, sent: list[bytes], project_name: str = "") -> float:
+    project, rows = server.project(project_name or name), max(_REQUEST_BYTES * len(sent) // sum(map(len, sent)), 1)
     bodies = [b"".join(sent[start : start + rows]) for start in range(0, len(sent), rows)]
     started = time.monotonic()
     post_all(f"{server.url}/api/v1/{name}", {"Authorization": f"Bearer {project.key}"}, bodies)
@@ -115,6 +115,8 @@ def main() -> None:
     log, entries = lines(rows, args.megabytes * 1e6), lines(litellm_entries(rows), args.megabytes * 1e6)
     print(f"{len(log):,} rows and {len(entries):,} entries, in {args.megabytes:,.0f} MB each", flush=True)
     with Server() as server:
+        # A new server's first requests and first round of rollups are slow.
+        measure_endpoint(server, "attempts", log[: len(log) // 10 + 1], "Warm-up")
         native, litellm = measure_endpoint(server, "attempts", log), measure_endpoint(server, "litellm", entries)
         imported, peak = measure_import(server, log)
     print(f"Native   {native:6.1f} MB/s")
