@@ -23,6 +23,7 @@ from tests.server import Client, Server, wait_for
 RANGES = {"1h": 1, "6h": 6, "24h": 24, "7d": 7 * 24, "30d": 30 * 24, "90d": 90 * 24}
 _ACCOUNT = {"username": "benchmark", "password": "only-for-the-benchmark"}
 _SIDES = {"by": "version", "baseline": "gpt-4o-2026-01-01", "candidate": "gpt-4o-2026-02-01"}
+_PRODUCTION = {"environment": "production"}
 _ALERTS = "/p/history/alerts/"
 
 Request = Callable[[], httpx2.Response]
@@ -56,6 +57,9 @@ def _targets(api: Client) -> list[tuple[str, str, dict[str, str]]]:
         "retries": ("retries", {}),
         "tools": ("tools", {}),
         "a tool": (f"tools/{tool['id']}", {}),
+        "overview, filtered": ("", _PRODUCTION),
+        "failures, filtered": ("failures", _PRODUCTION),
+        "tools, filtered": ("tools", _PRODUCTION),
         "runs": ("runs", {}),
         "runs, costliest": ("runs", {"sort": "cost"}),
         "runs, longest": ("runs", {"sort": "duration"}),

@@ -27,7 +27,7 @@ DIGESTS = {
     "rollups.0005_runs": "69a145836bc7",
     "rollups.0006_unhandled": "10d1cf3fd768",
     "rollups.0007_tools_not_offered": "12b49dd7fc32",
-    "rollups.0008_delivered_calls": "94fadd0e0f2d",
+    "rollups.0008_delivered_calls": "f0de382b900a",
 }
 
 
