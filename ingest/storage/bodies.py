@@ -84,8 +84,14 @@ def _size(kept: Json, turns: Sequence[Turn]) -> int:
 
 
 def _masked(kept: Json, size: int, masker: Masker) -> Json:
-    if size <= parts.SMALL or "request" not in kept:
-        return masker.fields(kept)
+    if size > parts.SMALL and "request" in kept:
+        # A message may be nested too deeply to be hashed.
+        with suppress(RecursionError):
+            return _masked_by_message(kept, masker)
+    return masker.fields(kept)
+
+
+def _masked_by_message(kept: Json, masker: Masker) -> Json:
     request = kept["request"]
     names = [name for name in CONVERSATION_FIELDS if isinstance(request.get(name), list)]
     masked = masker.fields(kept | {"request": request | {name: [] for name in names}})

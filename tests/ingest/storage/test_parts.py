@@ -3,6 +3,7 @@ import random
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
+from functools import reduce
 
 import pytest
 from django.db import connection
@@ -10,9 +11,11 @@ from django.utils import timezone
 
 from dashboard.rollups import folding
 from dashboard.upkeep import definitions, erasure, job
+from ingest import limits, pipeline
 from ingest.encoding import decompress
 from ingest.masking import Masker
 from ingest.models import Project
+from ingest.sources.native import to_record
 from ingest.storage import bodies, parts, sql
 from tests.agent_runs import failing_run, prose, with_many_tools
 from tests.conftest import Api
@@ -200,6 +203,13 @@ def test_a_long_body_nested_to_any_depth_is_stored_or_rejected_alone(api):
     lines = [text.replace("@id", f"{depth}").replace('"@deep"', "[" * depth + "]" * depth) for depth in depths]
     receipt = api.send("\n".join(lines).encode())
     assert receipt["accepted"] and receipt["accepted"] + len(receipt["rejected"]) == len(depths)
+
+
+def test_a_conversation_over_the_limit_is_kept_though_a_message_is_too_deep_to_encode(api, project):
+    deep = reduce(lambda inner, _: [inner], range(20_000), [])
+    prompt = [{"role": "user", "content": "word " * limits.KEPT_BODY_BYTES, "extra": deep}]
+    records = [to_record(chat("deep", BROKEN, prompt=prompt)), to_record(chat("plain"))]
+    assert pipeline.ingest(project, records, "test").accepted == 2
 
 
 def test_a_long_conversation_is_kept_whole_beside_half_a_surrogate_pair(api):
