@@ -3,6 +3,7 @@
 import json
 import re
 import time
+from operator import itemgetter
 from urllib.parse import parse_qsl, urlsplit
 
 import pytest
@@ -119,8 +120,11 @@ def test_from_the_alert_to_the_crashed_tool_in_its_run(site, page):
 def test_a_point_on_a_chart_opens_its_samples_and_keys_step_through_them(page):
     page.goto(DEMO)
     chart = page.get_by_role("img", name="Empty-response rate")
+    expect(chart.locator(".point").first).to_be_attached()
     chart.scroll_into_view_if_needed()
-    point = chart.locator(".trace").last.locator(".point").nth(5).bounding_box()
+    # The highest away from the edges, since at some times of day an hour has no empty reply.
+    inner = chart.locator(".trace").last.locator(".point").all()[1:-1]
+    point = min((one.bounding_box() for one in inner), key=itemgetter("y"))
     page.mouse.move(point["x"], point["y"])
     expect(chart.locator(".hovertext")).to_contain_text("wren-mini")
     page.mouse.click(point["x"], point["y"])
