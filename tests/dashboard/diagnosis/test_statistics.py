@@ -2,7 +2,6 @@ import time
 from random import Random
 
 import pytest
-from statsmodels.stats.proportion import confint_proportions_2indep, proportion_confint
 
 from dashboard.metrics.statistics import difference, proportion
 from tests.records import BROKEN, GOOD, STRING, chat
@@ -13,6 +12,9 @@ COUNTS = [(0, 10), (10, 10), (1, 3), (5, 500), (40, 500), (123_456, 1_000_000)]
 @pytest.mark.parametrize("old", COUNTS)
 @pytest.mark.parametrize("new", COUNTS)
 def test_intervals_equal_statsmodels(old, new):
+    # Imported here, so that only the worker that runs this test loads SciPy.
+    from statsmodels.stats.proportion import confint_proportions_2indep, proportion_confint
+
     before, after = (proportion(count / size, size) for count, size in (old, new))
     assert before[1:] == pytest.approx(proportion_confint(*old, method="wilson"), abs=1e-9)
     assert difference(before, after)[1:] == pytest.approx(

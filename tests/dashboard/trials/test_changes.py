@@ -5,7 +5,6 @@ import random
 from collections import Counter
 
 import pytest
-from statsmodels.stats.contingency_tables import mcnemar
 
 from dashboard.metrics.statistics import paired_p_value
 from dashboard.trials import endpoint
@@ -214,6 +213,9 @@ def test_the_token_limit_goes_under_the_name_that_the_model_accepts(trial, model
 
 
 def test_the_paired_test_agrees_with_statsmodels():
+    # Imported here, so that only the worker that runs this test loads SciPy.
+    from statsmodels.stats.contingency_tables import mcnemar
+
     chance = random.Random(1)
     for gained, lost in [(0, 0), (5000, 5200), *((chance.randrange(40), chance.randrange(40)) for _ in range(50))]:
         assert paired_p_value(gained, lost) == pytest.approx(mcnemar([[0, gained], [lost, 0]]).pvalue)
