@@ -63,7 +63,9 @@ def coarsened(rollup: Rollup, rows: str, columns: Sequence[str], grains: Collect
 def add(rollup: Rollup, rows: str, columns: Sequence[str]) -> None:
     """`rows` is SQL that gives the grain, bucket, keys and columns. Call it within `exclusive`."""
     added = ", ".join(f"{name} = nullif(coalesce(old.{name}, 0) + coalesce(excluded.{name}, 0), 0)" for name in columns)
-    sql.run(
+    # Prepared, since planning these wide statements takes most of a small round.
+    sql.bound(
         f"""INSERT INTO {rollup.name} AS old (grain, bucket, {rollup.key_list}, {", ".join(columns)}) {rows}
-            ON CONFLICT (grain, bucket, {rollup.key_list}) DO UPDATE SET {added}"""
+            ON CONFLICT (grain, bucket, {rollup.key_list}) DO UPDATE SET {added}""",
+        None,
     )

@@ -41,8 +41,9 @@ def run(query: str, params: Params = None) -> int:
 
 
 def bound(query: str, params: Params) -> list[tuple[Any, ...]]:
-    """As `rows`, with the values sent apart from a prepared statement, which is quicker for ingest's hot ones."""
+    """As `rows`, with the values sent apart from a prepared statement, which is quicker for the hot ones."""
     connection.close_if_health_check_failed()
     connection.ensure_connection()
     with connection.wrap_database_errors, psycopg.Cursor(connection.connection) as cursor:
-        return cursor.execute(query.encode(), params).fetchall()
+        cursor.execute(query.encode(), params)
+        return cursor.fetchall() if cursor.description else []
