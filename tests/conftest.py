@@ -96,11 +96,11 @@ def transactional_db(django_db_setup, django_db_blocker):
     """Real commits, as ingest and the jobs need. Deleting a test's few rows is far quicker than Django's flush."""
     with django_db_blocker.unblock():
         yield
-        # The connection is kept, since a new one would have to read the catalogue again.
+        # The connection is kept, since a new one would have to read the catalogue and plan its statements again.
         connection.errors_occurred = True
         connection.close_if_unusable_or_obsolete()
         with transaction.atomic(), connection.cursor() as cursor:
-            cursor.execute("RESET ALL; CLOSE ALL; DISCARD TEMP; DISCARD PLANS; SELECT pg_advisory_unlock_all()")
+            cursor.execute("RESET ALL; CLOSE ALL; SELECT pg_advisory_unlock_all()")
             tables = set(connection.introspection.table_names()) - _SET_BY_MIGRATIONS
             cursor.execute(";".join(f'DELETE FROM "{table}"' for table in sorted(tables)))
         connection.ensure_timezone()

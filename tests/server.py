@@ -59,7 +59,10 @@ def copy_migrated_folder(target):
                 (draft / name).unlink()
             # Tests kill processes and never the machine, so what is written need not reach the disk.
             with (draft / "postgres" / "postgresql.conf").open("a") as settings:
-                settings.write("fsync = off\n")
+                settings.write("fsync = off\nwal_init_zero = off\n")
+            # Under root, a data folder holds Postgres's programs. The copies can share them.
+            for programs in list(draft.glob("postgres-programs-*")):
+                programs.symlink_to(programs.rename(template.with_name(programs.name)))
             draft.rename(template)
     target.parent.mkdir(parents=True, exist_ok=True)
     # Unlike shutil, it keeps the owners.
