@@ -83,7 +83,8 @@ def test_a_burst_begins_and_lasts_as_it_did_whatever_the_window(timeline, rule, 
         timeline.wait(35)
         timeline.send(good=200, latency_ms=100)
         still_open = timeline.look()
-    assert not still_open and timeline.facts(-1)["Lasted"] == f"3 minutes, from {began:%H:%M} UTC"
+    day = "" if began.date() == timeline.now.date() else f"{began:%b} {began.day} "
+    assert not still_open and timeline.facts(-1)["Lasted"] == f"3 minutes, from {day}{began:%H:%M} UTC"
 
 
 def test_stopped_traffic_lasts_from_the_last_attempt_to_the_first(timeline):
