@@ -1,9 +1,12 @@
 """Celery wakes the jobs. Their work is in Postgres, so a lost or doubled message does no harm."""
 
+import gc
+
 from celery import Celery
 from django.conf import settings
 
 from dashboard import jobs
+from ingest.overload import heap
 
 app = Celery("toolvitals")
 app.conf.update(
@@ -43,3 +46,6 @@ if not settings.BROKER_URL:
 def wake(name: str) -> None:
     if name in jobs.JOBS:
         jobs.run_alone(jobs.JOBS[name])
+        # A full collection also empties Python's free lists, which keep a large round's memory in use.
+        gc.collect()
+        heap.trim()

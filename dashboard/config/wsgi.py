@@ -10,7 +10,7 @@ from django.urls import reverse
 from granian.utils.proxies import wrap_wsgi_with_proxy_headers
 
 from dashboard.config import environment
-from ingest.overload import limits
+from ingest.overload import heap, limits
 from ingest.overload.admission import with_admission
 from ingest.overload.body_timeout import with_timed_input
 from ingest.overload.download_limit import with_download_limit
@@ -23,7 +23,7 @@ settings.DATABASES["default"] |= {"ENGINE": "ingest.overload.pool", "CONN_MAX_AG
 settings.DATABASES["default"]["OPTIONS"]["pool"] = {
     "min_size": 1,
     "max_size": limits.POOL_SIZE,
-    "max_idle": 60,
+    "max_idle": 10,
     "timeout": 4,
     "reconnect_timeout": 4,
 }
@@ -42,6 +42,7 @@ from ingest.api import refusals  # noqa: E402
 from ingest.storage import losses  # noqa: E402
 
 losses.refusals.write_in_background()
+heap.trim_in_background()
 application = with_timed_input(with_admission(with_download_limit(_respond, refusals.count), refusals.count))
 # Imports every view now, rather than during the first request.
 reverse("home")

@@ -20,7 +20,7 @@ CHANGES_PER_ROUND = 30_000
 _CHANGES_PER_SHARED_ROUND = 5_000
 _PROJECTS_PER_ROUND = 50
 _SECONDS_PER_RUN = 10
-_LONGEST_REST = 3
+_LONGEST_PERIOD = 4
 
 # A record dated in the future must not keep its group from being resolved, or its project from looking quiet.
 _NOTE_SEEN = """
@@ -103,9 +103,10 @@ def run(now: datetime) -> float:
     while fold(wait=False) == CHANGES_PER_ROUND:
         if time.monotonic() - started > _SECONDS_PER_RUN:
             return 0
-    # Much of a round's cost is fixed, so under load a rest between rounds leaves more CPU for ingest.
+    # Much of a round's cost is fixed, so under load a rest between rounds leaves more CPU for ingest. A long run has
+    # large rounds already, and a rest would only put it further behind.
     took = time.monotonic() - started
-    return min(6 * took, _LONGEST_REST) if took > 0.3 else 0
+    return min(6 * took, _LONGEST_PERIOD - took) if 0.3 < took < _LONGEST_PERIOD else 0
 
 
 def shrink_queue() -> None:

@@ -28,7 +28,8 @@ _ROOM_TO_START = 32 * 2**20
 _SETTINGS = {
     "listen_addresses": "127.0.0.1",
     "unix_socket_directories": "",
-    "shared_buffers": "256MB",
+    # The kernel caches the rest, and gives that back when memory is short. With 256 MB, ingest is within 5%.
+    "shared_buffers": "96MB",
     "work_mem": "32MB",
     "temp_buffers": "64MB",
     "max_wal_size": "4GB",

@@ -26,7 +26,7 @@ _PAIRED = ("value", "Value")
 _END_OF_KEY = re.compile(r'[^"\n]{0,80}" ?:')
 
 # Keys and system prompts recur in every record, and an agent resends its history. All projects share the room.
-_known: Cache[str | tuple[str, str], str] = Cache(16 * 2**20)
+_known: Cache[str | tuple[str, str], str] = Cache(8 * 2**20)
 
 
 @memoised

@@ -46,9 +46,5 @@ DRAINS = 128
 SECONDS_IN_LINE = 20
 SECONDS_PER_READ = 15
 
-# By default glibc keeps the freed memory of large bodies, and does so for each thread.
-_ARENA_MAX, _MMAP_THRESHOLD, _TRIM_THRESHOLD = -8, -3, -1  # The parameters of mallopt(3).
-MALLOC_SETTINGS = {_ARENA_MAX: 2, _MMAP_THRESHOLD: 4 * 2**20, _TRIM_THRESHOLD: 16 * 2**20}
-
 # granian hands over each piece of a body on one of its threads, so some must be left when all of the above wait.
 THREADS = sum(lane.requests for lane in LANES.values()) + DRAINS + DOWNLOADS + 64

@@ -1,6 +1,5 @@
 """Reads an upload's body, chunked or gzipped, within its project's share of this process."""
 
-import ctypes
 import gzip
 import io
 import zlib
@@ -13,7 +12,7 @@ from django.http import HttpRequest
 from ninja.errors import HttpError
 
 from ingest import limits
-from ingest.overload import quotas
+from ingest.overload import heap, quotas
 from ingest.overload.pool import release_connection
 from ingest.overload.quotas import TryLater
 from ingest.sources import memory
@@ -23,8 +22,6 @@ CROWDED = "toolvitals.crowded"
 
 _PIECE = 2**18
 _LARGE = 2**16
-# Only glibc has it, and only glibc keeps freed memory that lies between blocks in use.
-_malloc_trim = getattr(ctypes.CDLL(None), "malloc_trim", lambda padding: 0)
 
 
 @contextmanager
@@ -46,7 +43,7 @@ def each_part(texts: Sequence[msgspec.Raw], project_id: int) -> Generator[memory
         with quotas.decoded_memory.holding(project_id, part.memory):
             if part.memory > limits.PART_MEMORY:
                 # A large record gets fresh memory from the system, on top of what earlier requests have freed.
-                _malloc_trim(0)
+                heap.trim()
             yield part
 
 

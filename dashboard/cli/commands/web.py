@@ -1,8 +1,6 @@
-import ctypes
 import errno
 import gc
 import os
-import platform
 import resource
 import socket
 from argparse import ArgumentParser, Namespace
@@ -19,7 +17,8 @@ from dashboard.config import environment
 from dashboard.config.environment import SetupError
 from dashboard.runtime import database
 from dashboard.runtime.supervisor import start_method
-from ingest.overload import limits
+from ingest import pricing
+from ingest.overload import heap, limits
 
 # We import it ourselves: granian would look in the current folder first, where a dashboard.py may lie.
 _APPLICATION = "dashboard.config.wsgi.application"
@@ -66,15 +65,14 @@ def run(args: Namespace) -> int:
 
 
 def load() -> None:
-    """Imports the views once, for the processes that are forked later."""
+    """Loads the views and the prices once, for the processes that are forked later."""
     import_module(settings.ROOT_URLCONF)
+    pricing.load()
     gc.freeze()
 
 
 def listen(host: str, port: int, workers: int) -> None:
-    if platform.libc_ver()[0] == "glibc":
-        for parameter, value in limits.MALLOC_SETTINGS.items():
-            ctypes.CDLL(None).mallopt(parameter, value)
+    heap.configure()
     # granian has no option for this.
     WorkerProcess._spawn_method = start_method()
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)

@@ -2,12 +2,15 @@ import gc
 import os
 import warnings
 from argparse import ArgumentParser, Namespace
+from importlib import import_module
 
 from celery.exceptions import SecurityWarning
 from django.db import connection
 from django.utils.module_loading import import_string
 
 from dashboard.runtime import database
+
+_CELERY_MODULES = ("celery.bin.celery", "celery.apps.worker", "celery.apps.beat", "celery.concurrency.prefork")
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -23,11 +26,13 @@ def run(args: Namespace) -> int:
 
 
 def load() -> None:
-    """Imports the jobs once, for the processes that are forked later."""
+    """Imports Celery and the jobs once, for the processes that are forked later."""
     from dashboard.jobs import JOBS
 
     for job in JOBS.values():
         import_string(job.function)
+    for name in _CELERY_MODULES:
+        import_module(name)
     gc.freeze()
 
 
