@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from operator import attrgetter
 
 from dashboard.metrics import query, statistics
 from dashboard.metrics.definitions import DURATION_METRICS, METRICS
@@ -39,15 +38,11 @@ class FailingTool:
     has_recovered: bool
 
 
-def _only(tool_ids: Sequence[int] | None) -> dict[str, Sequence[int]] | None:
-    return None if tool_ids is None else {"tool_id": tool_ids}
-
-
 def counts(
     scope: Scope, by: Sequence[str] = (), step: timedelta | None = None, tool_ids: Sequence[int] | None = None
 ) -> list[Figures]:
     """Executions, errors and their rate, in order. There is no row where nothing ran."""
-    rows = query.sums(EXECUTIONS, scope, ["executions", "execution_errors"], by, step, _only(tool_ids))
+    rows = query.sums(EXECUTIONS, scope, ["executions", "execution_errors"], by, step, {"tool_id": tool_ids})
     return [
         row.with_numbers({"execution_error_rate": ratio(row["execution_errors"], row["executions"])})
         for row in sorted(rows, key=lambda row: row.key)
@@ -59,7 +54,7 @@ def figures(
 ) -> list[Figures]:
     """The FIGURES, and the number of executions that were `timed`."""
     rows = counts(scope, by, step, tool_ids)
-    timed = query.sums(DURATIONS, scope, list(DURATIONS.columns), by, step, _only(tool_ids)) if rows else []
+    timed = query.sums(DURATIONS, scope, list(DURATIONS.columns), by, step, {"tool_id": tool_ids}) if rows else []
     histograms = {row.key: row.numbers for row in timed}
 
     def durations(row: Figures) -> dict[str, float | None]:
@@ -72,7 +67,9 @@ def figures(
 
 def errors(scope: Scope, tool_ids: Sequence[int] | None = None) -> list[ErrorCount]:
     """By tool, type and message, the commonest first."""
-    rows = query.sums(EXECUTION_ERRORS, scope, ["execution_errors"], ["tool_id", "error_id"], only=_only(tool_ids))
+    rows = query.sums(
+        EXECUTION_ERRORS, scope, ["execution_errors"], ["tool_id", "error_id"], only={"tool_id": tool_ids}
+    )
     tools = Tool.objects.in_bulk({row.ids["tool_id"] for row in rows})
     groups = ErrorGroup.objects.in_bulk({row.ids["error_id"] for row in rows})
     found = [
@@ -91,7 +88,7 @@ def failing(scope: Scope, most: int, ran_by_tool: Sequence[Figures] | None = Non
         return []
     erring.sort(key=lambda row: -row.or_zero("execution_error_rate"))
     step, by_tool = query.chart_step(scope), defaultdict(list)
-    for row in _trend(scope, [row.ids["tool_id"] for row in erring[:_MOST_EXAMINED]], step):
+    for row in counts(scope, ["tool_id"], step, [row.ids["tool_id"] for row in erring[:_MOST_EXAMINED]]):
         by_tool[row.ids["tool_id"]].append(row)
     stretches = []
     for id, rows in by_tool.items():
@@ -107,11 +104,6 @@ def failing(scope: Scope, most: int, ran_by_tool: Sequence[Figures] | None = Non
     return found
 
 
-def _trend(scope: Scope, tool_ids: Sequence[int], step: timedelta) -> list[Figures]:
-    rows = query.sums(EXECUTIONS, scope, ["executions", "execution_errors"], ["tool_id"], step, _only(tool_ids))
-    return sorted(rows, key=attrgetter("bucket"))
-
-
 def _totals(rows: Sequence[Figures]) -> tuple[int, int]:
     """Errors and executions."""
     failed, ran = (int(sum(row.or_zero(name) for row in rows)) for name in ("execution_errors", "executions"))
@@ -121,7 +113,7 @@ def _totals(rows: Sequence[Figures]) -> tuple[int, int]:
 def _from_onset(scope: Scope, tool_id: int, stretch: Sequence[Figures], step: timedelta) -> Sequence[Figures]:
     """The stretch from the minute in which it began: its first bucket is split, and the healthy start dropped."""
     for finer in (buckets.HOUR, buckets.MINUTE):
-        if finer < step and (parts := _trend(_period(scope, stretch[:1], step), [tool_id], finer)):
+        if finer < step and (parts := counts(_period(scope, stretch[:1], step), (), finer, [tool_id])):
             rows, step = [*parts, *stretch[1:]], finer
             stretch = rows[rows.index(next(iter(_worst_stretch(rows)), rows[0])) :]
     return stretch

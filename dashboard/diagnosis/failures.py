@@ -77,20 +77,15 @@ def detail(scope: Scope, group: Group) -> GroupDetail | None:
     return GroupDetail(counted, versions, groups.commonest_values(examples), examples)
 
 
-def counts(scope: Scope, group: Group, by: Sequence[str], step: timedelta | None = None) -> list[Figures]:
-    """Rows of all `attempts`, with the `count` of those in the group. There is no row where there was no traffic."""
-    hits = query.sums(GROUPS, scope, ["attempts"], by, step, {"group_id": [group.pk]})
-    found = {row.key: row.attempts for row in hits}
-    return [row.with_numbers({"count": found.get(row.key, 0)}) for row in query.figures(scope, [], by, step)]
-
-
 def trend(scope: Scope, group: Group, versions: Sequence[VersionRate], step: timedelta) -> list[Figures]:
-    """The group's `attempts` for these versions in each bucket."""
+    """The group's `attempts` for these versions in each bucket that had traffic."""
     scope = scope.among(model=[one.model for one in versions], version=[one.version for one in versions])
     drawn = {(one.model, one.version) for one in versions}
+    hits = query.sums(GROUPS, scope, ["attempts"], _BY_VERSION, step, {"group_id": [group.pk]})
+    found = {row.key: row.attempts for row in hits}
     return [
-        row.with_numbers({"attempts": row["count"]})
-        for row in counts(scope, group, _BY_VERSION, step)
+        row.with_numbers({"attempts": found.get(row.key, 0)})
+        for row in query.figures(scope, [], _BY_VERSION, step)
         if (row.labels["model"], row.labels["version"]) in drawn
     ]
 

@@ -9,7 +9,6 @@ from dashboard.diagnosis.failures import GroupDetail
 from dashboard.diagnosis.schema_patch import SchemaPatch, patch
 from dashboard.samples import detail as samples
 from dashboard.samples.groups import Example
-from ingest import flags
 from ingest.core.exchange import Exchange
 from ingest.core.formats import reader
 from ingest.core.record import Record
@@ -71,7 +70,7 @@ def _fixes(
     detail: GroupDetail, advised: Sequence[advice.Advice], read: Sequence[tuple[Example, Exchange]]
 ) -> Iterator[Fix]:
     repairable = [one.sample for one in detail.each_attempt if one.sample.repair not in (None, "no")]
-    if repairable and not repairable[0].attempt.flags & flags.REPAIRED_BY_SDK:
+    if repairable and not repairable[0].repaired_by_sdk:
         yield TurnOnRepair(any(sample.repair == "rescued" for sample in repairable))
     # Only the newest, since an older one may have had another schema.
     for (_, finding), exchange in read[:1]:

@@ -24,14 +24,10 @@ def folded(scope: Scope, series: Sequence[SeenSeries]) -> Folded:
     active = [one for one in series if one.last_seen >= scope.start and one.first_seen < scope.end]
     seen = Q(project=scope.project, last_seen__gte=scope.start, first_seen__lt=scope.end)
     other_tool = tool_id(scope.project.pk, OTHER)
-    groups = Group.objects.filter(seen, _any_is_other("tool", "path", "cause")).values_list(Value("groups"))
+    groups = Group.objects.filter(seen, Q(tool=OTHER) | Q(path=OTHER) | Q(cause=OTHER)).values_list(Value("groups"))
     found = {name for (name,) in groups[:1].union(Tool.objects.filter(pk=other_tool).values_list(Value("tools")))}
     return Folded(
         [name for name in DIMENSIONS if any(getattr(one, name) == OTHER for one in active)],
         "groups" in found,
         "tools" in found and bool(query.sums(TOOLS, scope, ["offered"], ["tool_id"], only={"tool_id": [other_tool]})),
     )
-
-
-def _any_is_other(*fields: str) -> Q:
-    return Q(*((field, OTHER) for field in fields), _connector=Q.OR)

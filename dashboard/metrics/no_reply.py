@@ -17,6 +17,11 @@ def is_version(name: str | None) -> bool:
     return name != NO_REPLY
 
 
+def version_or_model(model: str, version: str) -> str:
+    """The most exact name that can be shown or asked for."""
+    return version if is_version(version) else model
+
+
 def only_versions(rows: Iterable[Figures]) -> list[Figures]:
     return [row for row in rows if is_version(row.labels.get("version"))]
 

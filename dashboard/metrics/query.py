@@ -1,9 +1,10 @@
 """Reads sums and metrics for a scope. Every figure on a page, in the API or in an alert comes through here."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import timedelta
 from math import isnan
+from typing import Any
 
 from dashboard.metrics.definitions import columns_for, compute, readable
 from dashboard.metrics.figures import Figures, add_up
@@ -25,9 +26,18 @@ def _label(name: str, named: Mapping[str, Sequence[str]]) -> str:
     return name
 
 
-def series_ids(scope: Scope) -> list[int]:
-    """Given the ids, Postgres finds their rows by the index. With a join alone, it reads those of every series."""
-    return [id for (id,) in sql.rows(f"SELECT id FROM series WHERE {scope.series_test}", scope.params)]
+def narrowing(scope: Scope, only: Mapping[str, Collection[int] | None]) -> tuple[str, dict[str, Any]]:
+    """SQL that tests a rollup's row for the scope's series and these values of its keys, and its parameters."""
+    chosen = {key: list(ids) for key, ids in {**only, "series_id": scope.series_ids()}.items() if ids is not None}
+    return " AND ".join(f"{key} = ANY(%({key})s::int8[])" for key in chosen) or "true", scope.params | chosen
+
+
+def as_numbers(columns: Sequence[str], totals: Sequence[float | None]) -> dict[str, float | None]:
+    """A sum that is not yet rebuilt for the whole period is stored as NaN, and given as None."""
+    return {
+        column: None if total and isnan(total) else readable(column, total)
+        for column, total in zip(columns, totals, strict=True)
+    }
 
 
 def sums(
@@ -36,23 +46,22 @@ def sums(
     columns: Sequence[str],
     by: Sequence[str] = (),
     step: timedelta | None = None,
-    only: Mapping[str, Sequence[int]] | None = None,
+    only: Mapping[str, Collection[int] | None] | None = None,
     most: int | None = None,
     named: Mapping[str, Sequence[str]] | None = None,
 ) -> list[Figures]:
     """Rows of the columns' sums, for each value of `by` (dimensions or the rollup's keys) and each `bucket` of `step`.
 
-    `only` narrows the rollup's keys. Rows whose sums are all zero are left out. A sum that is not yet rebuilt for
-    the whole period is stored as NaN, and given as None. A dimension's values outside `named` are summed as OTHER.
+    `only` narrows the rollup's keys, where None stands for all. Rows whose sums are all zero are left out. A
+    dimension's values outside `named` are summed as OTHER.
     """
     named = {f"named_{name}": list(values) for name, values in (named or {}).items()}
-    only = {**(only or {}), **({"series_id": series_ids(scope)} if scope.filters else {})}
+    test, params = narrowing(scope, only or {})
     dimensions, ids = [name for name in by if name in DIMENSIONS], [name for name in by if name not in DIMENSIONS]
     keys = [*dimensions, *ids, *([buckets.as_sql("bucket", step, "%(zone)s")] if step else [])]
     grains, by_series = buckets.grains_within(step), bool(dimensions or scope.filters)
     stored = covering(rollup, scope.project, scope.start, scope.end, columns, grains, by_series=by_series)
-    covered = f"""({stored}) covered
-        WHERE {" AND ".join(f"{key} = ANY(%({key})s::int8[])" for key in only) or "true"}"""
+    covered = f"({stored}) covered WHERE {test}"
     if dimensions:
         # Rows are grouped sooner by a series' id than by its names, unless each series has many groups.
         totals = ", ".join(f"sum({column}) AS {column}" for column in columns)
@@ -66,14 +75,11 @@ def sums(
     rows = sql.rows(
         f"""SELECT {", ".join((*keys, *(f"sum({column})" for column in columns)))} FROM {covered}
             GROUP BY {", ".join(str(n + 1) for n in range(len(keys))) or "()"} LIMIT %(most)s""",
-        scope.params | {"most": most} | named | {key: list(values) for key, values in only.items()},
+        params | {"most": most} | named,
     )
     return [
         Figures(
-            {
-                column: None if total and isnan(total) else readable(column, total)
-                for column, total in zip(columns, row[len(keys) :], strict=True)
-            },
+            as_numbers(columns, row[len(keys) :]),
             dict(zip(dimensions, row, strict=False)),
             dict(zip(ids, row[len(dimensions) :], strict=False)),
             row[len(by)] if step else None,

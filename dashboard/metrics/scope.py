@@ -9,6 +9,7 @@ from typing import Any, Self
 from dashboard.rollups import buckets
 from ingest.models import Project
 from ingest.series import DIMENSIONS, storable
+from ingest.storage import sql
 
 _EARLIEST, _LATEST = datetime(1970, 1, 1, tzinfo=UTC), datetime(2101, 1, 1, tzinfo=UTC)
 _PLUS_READ_AS_SPACE = re.compile(r"(?<=:\d\d)(\.\d+)? (?=\d\d:?\d\d$)")
@@ -52,15 +53,21 @@ class Scope:
         return all(getattr(series, name) in values for name, values in self.filters.items() if name not in ignoring)
 
     @property
-    def series_test(self) -> str:
+    def _series_test(self) -> str:
         """SQL that tests a row of the `series` table, given `params`."""
         tests = [f"series.{name} = ANY(%({name})s)" for name in DIMENSIONS if name in self.filters]
         return " AND ".join(["series.project_id = %(project)s", *tests])
 
+    def series_ids(self) -> list[int] | None:
+        """None for all. Given the ids, Postgres finds their rows by the index, which it does not do for a join."""
+        if not self.filters:
+            return None
+        return [id for (id,) in sql.rows(f"SELECT id FROM series WHERE {self._series_test}", self.params)]
+
     @property
     def attempt_test(self) -> str:
         """SQL that tests the dimensions of a row with a `series_id`, given `params`."""
-        return f"series_id IN (SELECT id FROM series WHERE {self.series_test})" if self.filters else "true"
+        return f"series_id IN (SELECT id FROM series WHERE {self._series_test})" if self.filters else "true"
 
     @property
     def params(self) -> dict[str, Any]:

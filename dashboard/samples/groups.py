@@ -71,7 +71,7 @@ class ValueShare:
 
 def largest(scope: Scope, ids: Sequence[int] | None = None, most: int | None = None) -> list[GroupCount]:
     """The groups seen in the scope, largest first."""
-    rows = query.sums(GROUPS, scope, _COLUMNS, ["group_id"], only=None if ids is None else {"group_id": ids})
+    rows = query.sums(GROUPS, scope, _COLUMNS, ["group_id"], only={"group_id": ids})
     return _counted(sorted(rows, key=lambda row: -row.attempts)[:most], {})
 
 

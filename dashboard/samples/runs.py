@@ -18,7 +18,6 @@ from ingest.models import ErrorGroup, Project, Series, Tool
 from ingest.pricing.price import known_cost
 from ingest.runs.run import Execution, Run
 from ingest.series import DIMENSIONS, UNKNOWN, storable
-from ingest.storage import sql
 from ingest.storage.queries import runs as queries
 
 Show = Literal["all", "failed", "tool_errors", "looping"]
@@ -45,13 +44,12 @@ class RunSelection:
     def filter(self) -> queries.RunFilter:
         scope, with_errors = self.scope, self.show == "tool_errors"
         tool = None if self.tool is None else tool_id(scope.project.pk, storable(self.tool))
-        series = sql.rows(f"SELECT id FROM series WHERE {scope.series_test}", scope.params) if scope.filters else []
         attempts = search.Selection(scope, _MEASURES.get(self.show, ()), tool=self.tool, lookups=self.lookups)
         return queries.RunFilter(
             scope.project.pk,
             scope.start,
             scope.end,
-            [id for (id,) in series] if scope.filters else None,
+            scope.series_ids(),
             failed=self.show == "failed",
             looping=self.show == "looping",
             with_errors=with_errors,

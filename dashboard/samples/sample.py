@@ -41,6 +41,7 @@ class Sample:
     streamed = _Flag(flags.STREAMED)
     cost_estimated = _Flag(flags.ESTIMATED_PRICE)
     chain_inferred = _Flag(flags.INFERRED)
+    repaired_by_sdk = _Flag(flags.REPAIRED_BY_SDK)
     is_retry = _Flag(flags.RETRY)
 
     @property
@@ -58,10 +59,6 @@ class Sample:
         if not bits & flags.FAILED:
             return None
         return next((how for how, bit in flags.REPAIR.items() if bits & bit), "no")
-
-    @property
-    def repaired_by_sdk(self) -> bool:
-        return bool(self.attempt.flags & flags.REPAIRED_BY_SDK)
 
     @property
     def cost_usd(self) -> float | None:

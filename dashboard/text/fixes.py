@@ -9,7 +9,7 @@ from django.utils.translation import gettext as _
 
 from dashboard.diagnosis.fixes import Fix, GroupDiagnosis, PinVersion, TurnOnRepair
 from dashboard.diagnosis.schema_patch import SchemaPatch
-from dashboard.metrics.no_reply import is_version
+from dashboard.metrics.no_reply import version_or_model
 from dashboard.text.formatting import visible
 from dashboard.text.highlight import as_text
 
@@ -44,7 +44,7 @@ def snippet(fix: Fix) -> Snippet:
 def trial_command(diagnosis: GroupDiagnosis) -> str:
     """Tries the first fix. The endpoint is left to the user, since it gets their key."""
     worst = diagnosis.detail.versions[0]
-    models, change = [worst.version if is_version(worst.version) else worst.model], "--system new-prompt.txt"
+    models, change = [version_or_model(worst.model, worst.version)], "--system new-prompt.txt"
     match next(iter(diagnosis.fixes), None):
         case TurnOnRepair(rescue):
             change = "--rescue-text-calls" if rescue else "--repair"

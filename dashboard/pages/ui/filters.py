@@ -1,6 +1,5 @@
 """The period and dimensions that a page's URL holds, and links that keep them."""
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -134,11 +133,7 @@ class Filters:
     @cached_property
     def options(self) -> dict[str, list[str]]:
         """The values that each dimension has had."""
-        found = defaultdict(set)
-        for series in self.series:
-            for name in DIMENSIONS:
-                found[name].add(getattr(series, name))
-        return {name: sorted(found[name]) for name in DIMENSIONS}
+        return {name: sorted({getattr(one, name) for one in self.series}) for name in DIMENSIONS}
 
     @cached_property
     def colours(self) -> dict[str, int]:

@@ -104,7 +104,7 @@ def _versions_cell(items: Sequence[GroupCount]) -> Cell:
     attempts: Counter[str] = Counter()
     for item in items:
         for (model, version), count in item.by_version.items():
-            attempts[version if no_reply.is_version(version) else model] += count
+            attempts[no_reply.version_or_model(model, version)] += count
     names = sorted(attempts, key=lambda name: (-attempts[name], name))
     return Cell(", ".join(names), "".join(names[:1]), _("and %(n)s more") % {"n": len(names) - 1} if names[1:] else "")
 
