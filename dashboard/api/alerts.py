@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal, TypeVar
 from django.core.exceptions import NON_FIELD_ERRORS, ValidationError
 from django.db.models import Model, QuerySet
 from django.utils import timezone
-from ninja import Field, Query, Router, Schema, Status
+from ninja import Field, Query, Schema, Status
 from ninja.errors import HttpError
 from pydantic import BaseModel, create_model
 
@@ -23,10 +23,10 @@ from dashboard.alerts.models import OPEN, Channel, Incident, Rule, Severity, Sta
 from dashboard.alerts.notify import outbox
 from dashboard.api.parameters import Paging
 from ingest.api.auth import KeyAuth, KeyedRequest
-from ingest.api.errors import PROBLEMS, Problem
+from ingest.api.routers import KeyedRouter
 from ingest.series import storable
 
-router = Router(auth=KeyAuth("manage"), tags=["Alerts"])
+router = KeyedRouter("manage", "Alerts")
 Row = TypeVar("Row", bound=Model)
 Whole = Annotated[int, Field(ge=0, le=10**9)]
 WholeCause = Annotated[
@@ -159,12 +159,12 @@ def _shown(found: list[Rule]) -> list[ShownRule]:
     ]
 
 
-@router.get("/channels", response={200: Channels, PROBLEMS: Problem})
+@router.get("/channels", response=Channels)
 def list_channels(request: KeyedRequest, paging: Query[Paging]) -> Any:
     return paging.page(list(request.auth.project.channels.all()))
 
 
-@router.post("/channels", response={200: MadeChannel, PROBLEMS: Problem})
+@router.post("/channels", response=MadeChannel)
 def create_channel(request: KeyedRequest, asked: NewChannel) -> Any:  # type: ignore[valid-type]
     """The address and secrets are stored encrypted and never shown again."""
     given: dict[str, Any] = dict(asked)
@@ -177,21 +177,21 @@ def create_channel(request: KeyedRequest, asked: NewChannel) -> Any:  # type: ig
     return MadeChannel(**dict(ShownChannel.from_orm(channel)), secret=form.new_secret)
 
 
-@router.post("/channels/{int:id}/test", response={202: None, PROBLEMS: Problem})
+@router.post("/channels/{int:id}/test", response={202: None})
 def test_channel(request: KeyedRequest, id: int) -> Any:
     """Queues a test message. A failure shows as the channel's `last_error`."""
     outbox.queue_test(_one(request.auth.project.channels.all(), id), timezone.now())
     return Status(202, None)
 
 
-@router.delete("/channels/{int:id}", response={204: None, PROBLEMS: Problem})
+@router.delete("/channels/{int:id}", response={204: None})
 def delete_channel(request: KeyedRequest, id: int) -> Any:
     with lifecycle.changing(request.auth.project):
         _one(request.auth.project.channels.all(), id).delete()
     return Status(204, None)
 
 
-@router.get("/rules", response={200: Rules, PROBLEMS: Problem})
+@router.get("/rules", response=Rules)
 def list_rules(request: KeyedRequest, paging: Query[Paging]) -> Any:
     return paging.page(_shown(list(request.auth.project.rules.prefetch_related("channels"))))
 
@@ -210,17 +210,17 @@ def _save(rule: Rule, asked: NewRule) -> ShownRule:
     return _shown([rule])[0]
 
 
-@router.post("/rules", response={200: ShownRule, PROBLEMS: Problem})
+@router.post("/rules", response=ShownRule)
 def create_rule(request: KeyedRequest, asked: NewRule) -> Any:
     return _save(Rule(project=request.auth.project), asked)
 
 
-@router.put("/rules/{int:id}", response={200: ShownRule, PROBLEMS: Problem})
+@router.put("/rules/{int:id}", response=ShownRule)
 def replace_rule(request: KeyedRequest, id: int, asked: NewRule) -> Any:
     return _save(_one(request.auth.project.rules.all(), id), asked)
 
 
-@router.delete("/rules/{int:id}", response={204: None, PROBLEMS: Problem})
+@router.delete("/rules/{int:id}", response={204: None})
 def delete_rule(request: KeyedRequest, id: int) -> Any:
     """Its open incidents are resolved."""
     rules.delete(_one(request.auth.project.rules.all(), id), timezone.now())
@@ -231,7 +231,7 @@ def _incidents(request: KeyedRequest) -> QuerySet[Incident]:
     return request.auth.project.incidents.exclude(state=State.PENDING).order_by("-pk")
 
 
-@router.get("/incidents", auth=KeyAuth("read"), response={200: Incidents, PROBLEMS: Problem})
+@router.get("/incidents", auth=KeyAuth("read"), response=Incidents)
 def list_incidents(
     request: KeyedRequest,
     paging: Query[Paging],
@@ -243,7 +243,7 @@ def list_incidents(
     return page | {"items": [report.of(incident) for incident in found.filter(pk__in=page["items"])]}
 
 
-@router.get("/incidents/{int:id}", auth=KeyAuth("read"), response={200: IncidentDetail, PROBLEMS: Problem})
+@router.get("/incidents/{int:id}", auth=KeyAuth("read"), response=IncidentDetail)
 def read_incident(request: KeyedRequest, id: int) -> IncidentDetail:
     incident = _one(_incidents(request), id)
     timeline = [
@@ -263,19 +263,19 @@ def _act(
     return read_incident(request, id)
 
 
-@router.post("/incidents/{int:id}/acknowledge", response={200: IncidentDetail, PROBLEMS: Problem})
+@router.post("/incidents/{int:id}/acknowledge", response=IncidentDetail)
 def acknowledge_incident(request: KeyedRequest, id: int, whole_cause: WholeCause = None) -> IncidentDetail:
     """Stops the reminders."""
     return _act(request, id, whole_cause, lifecycle.acknowledge)
 
 
-@router.post("/incidents/{int:id}/resolve", response={200: IncidentDetail, PROBLEMS: Problem})
+@router.post("/incidents/{int:id}/resolve", response=IncidentDetail)
 def resolve_incident(request: KeyedRequest, id: int, whole_cause: WholeCause = None) -> IncidentDetail:
     """It fires again if the trouble goes on or returns."""
     return _act(request, id, whole_cause, lifecycle.resolve)
 
 
-@router.post("/incidents/{int:id}/accept", response={200: IncidentDetail, PROBLEMS: Problem})
+@router.post("/incidents/{int:id}/accept", response=IncidentDetail)
 def accept_incident(request: KeyedRequest, id: int, whole_cause: WholeCause = None) -> IncidentDetail:
     """Resolves a regression or a new failure, and takes the present level as normal."""
     if not CONDITIONS[_one(_incidents(request), id).kind].can_accept:

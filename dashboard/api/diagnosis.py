@@ -3,26 +3,21 @@
 from typing import Any, Literal
 
 from django.utils import timezone
-from ninja import Query, Router
+from ninja import Query
 from ninja.errors import HttpError
 
 from dashboard.api import answers
-from dashboard.api.parameters import Paging, Period, find
+from dashboard.api.parameters import Paging, Period, find_group
 from dashboard.diagnosis import executions, factors, failures, headlines, ranking, retries, tools, versions
 from dashboard.metrics import comparison, query
 from dashboard.text.headlines import describe as describe_news
-from ingest.api.auth import KeyAuth, KeyedRequest
-from ingest.api.errors import PROBLEMS, Problem
-from ingest.models import Group
+from ingest.api.auth import KeyedRequest
+from ingest.api.routers import KeyedRouter
 
-router = Router(auth=KeyAuth("read"), tags=["Diagnosis"])
-
-
-def _get(path: str, schema: type) -> Any:
-    return router.get(path, response={200: schema, PROBLEMS: Problem})
+router = KeyedRouter("read", "Diagnosis")
 
 
-@_get("/headlines", answers.Headlines)
+@router.get("/headlines", response=answers.Headlines)
 def get_headlines(request: KeyedRequest, period: Query[Period]) -> Any:
     """The sentences that lead the overview."""
     scope, now = period.scope(request.auth.project), timezone.now()
@@ -31,7 +26,7 @@ def get_headlines(request: KeyedRequest, period: Query[Period]) -> Any:
     return {"headlines": [describe_news(one, now, scope.project.zone) for one in found]}
 
 
-@_get("/compare", answers.Comparison)
+@router.get("/compare", response=answers.Comparison)
 def compare(
     request: KeyedRequest,
     period: Query[Period],
@@ -56,7 +51,7 @@ def compare(
     }
 
 
-@_get("/models", answers.Ranking)
+@router.get("/models", response=answers.Ranking)
 def rank_models(request: KeyedRequest, period: Query[Period], by: Literal["model", "version"] = "model") -> Any:
     """Cheapest success first, each model at each provider, and the providers that seem to drop tools."""
     scope = period.scope(request.auth.project)
@@ -65,19 +60,19 @@ def rank_models(request: KeyedRequest, period: Query[Period], by: Literal["model
     return {"rows": rows, "providers": providers, "dropped_tools": ranking.dropped_tools(providers)}
 
 
-@_get("/retries", answers.RetryReport)
+@router.get("/retries", response=answers.RetryReport)
 def get_retries(request: KeyedRequest, period: Query[Period]) -> Any:
     """The split of spend, recovery by try and failure (try 4 stands for all later ones), and what a cap would do."""
     return retries.retries(period.scope(request.auth.project))
 
 
-@_get("/tools", answers.Tools)
+@router.get("/tools", response=answers.Tools)
 def list_tools(request: KeyedRequest, period: Query[Period], paging: Query[Paging]) -> Any:
     """Each tool that was offered, ran or got a faulty call, those with the most errors and faulty calls first."""
     return paging.page(tools.tools(period.scope(request.auth.project)))
 
 
-@_get("/tools/{int:id}", answers.ToolInDepth)
+@router.get("/tools/{int:id}", response=answers.ToolInDepth)
 def get_tool(request: KeyedRequest, id: int, period: Query[Period]) -> Any:
     """One tool: its execution errors, its executions over time, its figures by version and field, and definitions."""
     scope = period.scope(request.auth.project)
@@ -93,11 +88,11 @@ def get_tool(request: KeyedRequest, id: int, period: Query[Period]) -> Any:
     }
 
 
-@_get("/factors", factors.Factors)
+@router.get("/factors", response=factors.Factors)
 def get_factors(
     request: KeyedRequest, period: Query[Period], of: str = factors.FAILING[0], group: int | None = None
 ) -> Any:
     """What sets failing attempts apart from healthy ones. `of` is a kind or count of failures; or give a `group`."""
     if of not in factors.FAILING:
         raise HttpError(400, f"`of` is one of {', '.join(factors.FAILING)}.")
-    return factors.factors(period.scope(request.auth.project), of if group is None else find(Group, request, group))
+    return factors.factors(period.scope(request.auth.project), of if group is None else find_group(request, group))

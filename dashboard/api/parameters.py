@@ -17,19 +17,19 @@ from dashboard.samples import choices
 from dashboard.samples.search import LOOKUPS, Selection
 from ingest.api.auth import KeyedRequest
 from ingest.core.kinds import Kind
-from ingest.models import Project
+from ingest.models import Group, Project
 from ingest.providers import provider_named
 from ingest.series import DIMENSIONS
 
 Time = Annotated[datetime, BeforeValidator(lambda text: read_time(text, UTC))]
+BAD_CURSOR = "`cursor` is not one that this call gave."
 _OUTCOMES = {"ok": "healthy", "failed": "failures", "unchecked": "unchecked"}
 
 
-def find(model: Any, request: KeyedRequest, id: int) -> Any:
-    """The project's group or tool with the id in a path."""
-    if found := model.objects.filter(project=request.auth.project, pk=id).first():
+def find_group(request: KeyedRequest, id: int) -> Group:
+    if found := Group.objects.filter(project=request.auth.project, pk=id).first():
         return found
-    raise HttpError(404, f"This project has no {model.__name__.lower()} with that id.")
+    raise HttpError(404, "This project has no group with that id.")
 
 
 class Period(Schema):
@@ -61,7 +61,7 @@ class Paging(Schema):
     def page(self, items: Sequence[Any]) -> dict[str, Any]:
         """One page of a list that is held whole."""
         if self.cursor and not (self.cursor.isascii() and self.cursor.isdigit() and len(self.cursor) < 10):
-            raise HttpError(400, "`cursor` is not one that this call gave.")
+            raise HttpError(400, BAD_CURSOR)
         end = int(self.cursor or 0) + self.limit
         return {"items": items[end - self.limit : end], "next": str(end) if end < len(items) else None}
 

@@ -5,12 +5,12 @@ from typing import Any, Literal
 from django.http import StreamingHttpResponse
 from django.utils import timezone
 from msgspec.structs import replace
-from ninja import Query, Router
+from ninja import Query
 from ninja.errors import HttpError
 
 from dashboard import jobs
 from dashboard.api import answers
-from dashboard.api.parameters import AttemptFilters, Paging, Period
+from dashboard.api.parameters import BAD_CURSOR, AttemptFilters, Paging, Period
 from dashboard.metrics import query
 from dashboard.metrics.definitions import PUBLIC_METRICS, columns_for
 from dashboard.rollups.buckets import GRAINS
@@ -18,10 +18,10 @@ from dashboard.rollups.tables import TOTALS
 from dashboard.samples import counts, detail, exports, search
 from ingest.api.attempts import router as ingest_router
 from ingest.api.auth import KeyAuth, KeyedRequest
-from ingest.api.errors import PROBLEMS, Problem
+from ingest.api.routers import KeyedRouter
 from ingest.series import DIMENSIONS
 
-router = Router(auth=KeyAuth("read"), tags=["Read"])
+router = KeyedRouter("read", "Read")
 
 MOST_FIGURES = 2_000_000
 
@@ -33,13 +33,13 @@ def _names(text: str, allowed: tuple[str, ...], parameter: str) -> list[str]:
     return names
 
 
-@router.get("/status", response={200: answers.Status, PROBLEMS: Problem})
+@router.get("/status", response=answers.Status)
 def status(request: KeyedRequest) -> Any:
     """`pending` is 0 once everything committed is in the metrics."""
     return jobs.status(request.auth.project, timezone.now())
 
 
-@router.get("/metrics", response={200: answers.Rows, PROBLEMS: Problem})
+@router.get("/metrics", response=answers.Rows)
 def metrics(
     request: KeyedRequest,
     period: Query[Period],
@@ -62,16 +62,14 @@ def metrics(
 
 
 # A path belongs to one router, and ingest's has the POST.
-@ingest_router.get(
-    "/attempts", response={200: answers.Attempts, PROBLEMS: Problem}, auth=KeyAuth("read"), tags=["Read"]
-)
+@ingest_router.get("/attempts", response=answers.Attempts, auth=KeyAuth("read"), tags=["Read"])
 def list_attempts(request: KeyedRequest, chosen: Query[AttemptFilters], paging: Query[Paging]) -> Any:
     """Newest first. The first page says how many there are."""
     project = request.auth.project
     try:
         after = search.Cursor.parse(paging.cursor) if paging.cursor else None
     except ValueError as error:
-        raise HttpError(400, "`cursor` is not one that this call gave.") from error
+        raise HttpError(400, BAD_CURSOR) from error
     selection = chosen.selection(project)
     found = search.find(selection, paging.limit + 1, after)
     page = found[: paging.limit]
@@ -80,13 +78,13 @@ def list_attempts(request: KeyedRequest, chosen: Query[AttemptFilters], paging: 
     return {"items": detail.describe(project, page), "next": following, "count": count, "count_is_exact": is_exact}
 
 
-@router.get("/export", response={200: None, PROBLEMS: Problem}, openapi_extra=answers.text(answers.JSON_LINES))
+@router.get("/export", response=None, openapi_extra=answers.text(answers.JSON_LINES))
 def export(request: KeyedRequest, chosen: Query[AttemptFilters]) -> StreamingHttpResponse:
     """All the matching attempts as JSON Lines of records, which `toolvitals import`, `check` and `trial` read."""
     return StreamingHttpResponse(exports.lines(chosen.selection(request.auth.project)), answers.JSON_LINES)
 
 
-@router.get("/attempts/{path:id}", response={200: answers.AttemptWithBodies, PROBLEMS: Problem})
+@router.get("/attempts/{path:id}", response=answers.AttemptWithBodies)
 def get_attempt(request: KeyedRequest, id: str) -> Any:
     """One attempt, with its masked bodies if they are kept. A stream is given reassembled, as `response`."""
     sample = detail.by_id(request.auth.project, id)

@@ -2,17 +2,17 @@
 
 from typing import Any
 
-from ninja import Field, Query, Router
+from ninja import Field, Query
 from ninja.errors import HttpError
 
 from dashboard.api import answers
-from dashboard.api.parameters import Paging, Period
+from dashboard.api.parameters import BAD_CURSOR, Paging, Period
 from dashboard.samples import runs
-from ingest.api.auth import KeyAuth, KeyedRequest
-from ingest.api.errors import PROBLEMS, Problem
+from ingest.api.auth import KeyedRequest
+from ingest.api.routers import KeyedRouter
 from ingest.models import Project
 
-router = Router(auth=KeyAuth("read"), tags=["Read"])
+router = KeyedRouter("read", "Read")
 
 
 class RunFilters(Period):
@@ -30,20 +30,20 @@ class RunFilters(Period):
         return runs.RunSelection(self.scope(project), self.show, self.sort, self.tool, self.error, lookups)
 
 
-@router.get("/runs", response={200: answers.Runs, PROBLEMS: Problem})
+@router.get("/runs", response=answers.Runs)
 def list_runs(request: KeyedRequest, chosen: Query[RunFilters], paging: Query[Paging]) -> Any:
     """The runs that began in the period."""
     selection = chosen.selection(request.auth.project)
     try:
         after = selection.after(paging.cursor) if paging.cursor else None
     except ValueError as error:
-        raise HttpError(400, "`cursor` is not one that this call gave.") from error
+        raise HttpError(400, BAD_CURSOR) from error
     found = runs.find(selection, paging.limit + 1, after)
     page = found[: paging.limit]
     return {"items": runs.describe(page), "next": selection.cursor(page[-1]) if len(found) > len(page) else None}
 
 
-@router.get("/runs/{path:id}", response={200: answers.RunInDepth, PROBLEMS: Problem})
+@router.get("/runs/{path:id}", response=answers.RunInDepth)
 def get_run(request: KeyedRequest, id: str) -> Any:
     """One run, step by step. `id` is its own, the `run_id` of its records, or the id of any of its attempts."""
     found = runs.timeline(request.auth.project, id)

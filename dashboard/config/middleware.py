@@ -14,7 +14,7 @@ from django.utils.deprecation import MiddlewareMixin
 from psycopg.errors import ForeignKeyViolation
 from whitenoise.middleware import WhiteNoiseMiddleware
 
-from ingest.overload.admission import UPLOAD_PATHS
+from ingest.sources.paths import UPLOAD_PATHS
 
 View = Callable[[HttpRequest], HttpResponseBase]
 
@@ -41,12 +41,11 @@ def keyed_shortcut(get_response: View) -> View:
         if request.method != "POST" or request.path_info not in UPLOAD_PATHS:
             return get_response(request)
         try:
-            response = _view_at(request.path_info)(request)
+            return _view_at(request.path_info)(request)
         except Exception as error:
             if answer := explained(error):
                 return answer
             raise
-        return response
 
     return respond
 

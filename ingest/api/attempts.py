@@ -6,14 +6,14 @@ from itertools import islice
 from typing import Any
 
 import msgspec
-from ninja import Field, Query, Router, Schema
+from ninja import Field, Query, Schema
 from ninja.errors import HttpError
 
 from ingest import pipeline
 from ingest.api import batches
-from ingest.api.auth import KeyAuth, KeyedRequest
-from ingest.api.errors import PROBLEMS, Problem
+from ingest.api.auth import KeyedRequest
 from ingest.api.examples import EXAMPLE_RECORD
+from ingest.api.routers import KeyedRouter
 from ingest.assess import assess
 from ingest.attempt import NANOS_PER_USD
 from ingest.core import tool_rules
@@ -23,7 +23,7 @@ from ingest.overload import uploads
 from ingest.sources import native, splitting
 from ingest.storage import losses
 
-router = Router(auth=KeyAuth("ingest"), tags=["Ingest"])
+router = KeyedRouter("ingest", "Ingest")
 
 _MOST_BREACHES = 1000
 _DROPS = re.compile(r"([A-Za-z0-9]{1,40}):([0-9]{1,15})")
@@ -89,7 +89,7 @@ class Checked(Schema):
 
 @router.post(
     "/attempts",
-    response={200: batches.Receipt, PROBLEMS: Problem},
+    response=batches.Receipt,
     openapi_extra=_request_body({"anyOf": [_RECORD_SCHEMA, {"type": "array", "items": _RECORD_SCHEMA}]}),
 )
 def send_attempts(request: KeyedRequest) -> batches.Receipt:
@@ -114,7 +114,7 @@ def _record(text: bytes | msgspec.Raw) -> Record:
         return native.to_record(fields | {"withheld": "The record has no reply."})
 
 
-@router.post("/check", response={200: Checked, PROBLEMS: Problem}, openapi_extra=_request_body(_RECORD_SCHEMA))
+@router.post("/check", response=Checked, openapi_extra=_request_body(_RECORD_SCHEMA))
 def check_record(request: KeyedRequest, asked: Query[ToolRules]) -> dict[str, Any]:
     """Judges one record and stores nothing. Gives its findings, and its calls as repair would leave them.
 

@@ -10,13 +10,13 @@ from pydantic import BaseModel
 
 from ingest import pipeline
 from ingest.api.auth import KeyedRequest
-from ingest.api.refusals import SOURCES
 from ingest.clocks.offsets import Sender
 from ingest.clocks.sender import SenderClock
 from ingest.core.execution_record import ExecutionRecord
 from ingest.core.record import BadRecord, Record, Rejection
 from ingest.overload import uploads
 from ingest.sources import memory, splitting
+from ingest.sources.paths import SOURCES
 
 # Gives None for an entry that is to be passed over, and raises BadRecord.
 Decode = Callable[[msgspec.Raw], Record | ExecutionRecord | None]

@@ -1,16 +1,15 @@
 """POST /executions."""
 
 import msgspec
-from ninja import Router
 
 from ingest import pipeline
 from ingest.api import batches
-from ingest.api.auth import KeyAuth, KeyedRequest
-from ingest.api.errors import PROBLEMS, Problem
+from ingest.api.auth import KeyedRequest
+from ingest.api.routers import KeyedRouter
 from ingest.core.execution_record import ExecutionRecord
 from ingest.sources import native
 
-router = Router(auth=KeyAuth("ingest"), tags=["Ingest"])
+router = KeyedRouter("ingest", "Ingest")
 
 _SCHEMAS = msgspec.json.schema_components([ExecutionRecord])[1]
 _RECORD = _SCHEMAS["ExecutionRecord"]
@@ -29,7 +28,7 @@ _CONTENT = {
 
 @router.post(
     "/executions",
-    response={200: batches.Receipt, PROBLEMS: Problem},
+    response=batches.Receipt,
     openapi_extra={"requestBody": {"required": True, "content": {"application/json": _CONTENT}}},
 )
 def send_executions(request: KeyedRequest) -> batches.Receipt:

@@ -5,15 +5,8 @@ from typing import Any
 
 from ingest.api import auth
 from ingest.models import Loss
+from ingest.sources.paths import SOURCES
 from ingest.storage import losses
-
-SOURCES = {
-    "/api/v1/attempts": "API",
-    "/api/v1/executions": "API",
-    "/api/v1/litellm": "LiteLLM",
-    "/v1/traces": "OTLP",
-    "/v1/logs": "OTLP",
-}
 
 
 def count(environ: Mapping[str, Any], reason: str) -> None:

@@ -9,8 +9,7 @@ from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 from ingest.overload import limits, pool
 from ingest.overload.quotas import BUSY
 from ingest.overload.uploads import CROWDED
-
-UPLOAD_PATHS = ("/api/v1/attempts", "/api/v1/executions", "/v1/traces", "/v1/logs", "/api/v1/litellm", "/api/v1/check")
+from ingest.sources.paths import UPLOAD_PATHS
 
 # Told of each refusal, with its reason.
 OnRefusal = Callable[[WSGIEnvironment, str], None]
