@@ -2,10 +2,10 @@ from django.urls import URLPattern, URLResolver, include, path
 
 from dashboard.accounts.submissions import repeatable
 from dashboard.pages import home
-from dashboard.pages.analysis import check, compare, ranking, retries, run, runs, sample, samples, tools, upload
+from dashboard.pages.analysis import check, compare, ranking, retries, run, runs, sample, samples, tools
 from dashboard.pages.analysis.failures import factors, group, groups
 from dashboard.pages.analysis.overview.page import overview
-from dashboard.pages.settings import audit, keys, members, prices, project, retention, system
+from dashboard.pages.settings import audit, keys, members, prices, project, retention, system, upload
 
 _of_a_project: list[URLPattern | URLResolver] = [
     path("", overview, name="overview"),

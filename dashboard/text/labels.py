@@ -29,11 +29,24 @@ _TITLES = {
     "lost": _("Failed"),
     "recovered": _("Recovered"),
 }
+_PLURAL_TITLES = {
+    "provider": _("Providers"),
+    "model": _("Models"),
+    "version": _("Model versions"),
+    "environment": _("Environments"),
+    "release": _("Releases"),
+    "region": _("Regions"),
+    "period": _("Periods"),
+}
 
 
 def title(name: str) -> str:
     """A name that is not ours, such as a tag's, stays as it is."""
     return str(_TITLES.get(name.lower(), name))
+
+
+def plural_title(dimension: str) -> str:
+    return str(_PLURAL_TITLES[dimension])
 
 
 def facet(text: str) -> str:

@@ -18,7 +18,7 @@ from dashboard.metrics.scope import Scope
 from dashboard.pages.analysis.failures.group_table import group_cell
 from dashboard.pages.ui import charts
 from dashboard.pages.ui.cells import leading_rate, metric_cell, rate_cell
-from dashboard.pages.ui.filters import Filters, hidden_fields
+from dashboard.pages.ui.filters import Filters
 from dashboard.pages.ui.tables import Cell, Column, Table, label_column, respond
 from dashboard.text import formatting
 
@@ -51,7 +51,6 @@ def compare(request: ProjectRequest) -> HttpResponseBase:
         "widened": widened,
         "baseline": baseline,
         "candidate": candidate,
-        "hidden": hidden_fields(request, "by", "baseline", "candidate"),
         "suggested": [(one, _link(filters, one)) for one in successions[:_MOST_SUGGESTED] if one.new != candidate],
     }
     if by == "period" or baseline is not None:

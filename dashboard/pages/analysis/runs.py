@@ -10,7 +10,7 @@ from django.utils.translation import gettext_lazy as _
 from dashboard.accounts.access import ProjectRequest, member_page
 from dashboard.metrics import query
 from dashboard.pages.ui.downloads import csv_download
-from dashboard.pages.ui.filters import Filters, changed_url, hidden_fields
+from dashboard.pages.ui.filters import Filters, changed_url
 from dashboard.pages.ui.selection import chosen_id
 from dashboard.samples import exports, runs
 from dashboard.text import findings
@@ -73,10 +73,8 @@ def run_list(request: ProjectRequest) -> HttpResponse:
         "shows": _switches(request, "show", _SHOWS, selection.show),
         "sorts": _switches(request, "sort", _SORTS, selection.sort),
         "tools": sorted({*tools[:_MOST_TOOLS], *filter(None, [selection.tool])}),
-        "hidden": hidden_fields(request, "tool", "cursor"),
         "error": findings.error_name(error.type, error.message) if error else _("An unknown error"),
         "without_error": changed_url(request, cursor=None, error=None),
-        "beside_search": hidden_fields(request, "q", "cursor"),
         "next": changed_url(request, cursor=selection.cursor(found[PAGE - 1])) if found[PAGE:] else "",
         "first": changed_url(request, cursor=None) if after else "",
         "csv_url": filters.url(

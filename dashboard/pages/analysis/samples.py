@@ -9,7 +9,7 @@ from django.utils.translation import gettext as _
 from dashboard.accounts.access import ProjectRequest, member_page
 from dashboard.metrics.definitions import METRICS
 from dashboard.pages.ui.downloads import csv_download, download
-from dashboard.pages.ui.filters import Filters, changed_url, hidden_fields
+from dashboard.pages.ui.filters import Filters, changed_url
 from dashboard.pages.ui.selection import chosen_group, chosen_group_ids, selection_of, selection_params, shown_measures
 from dashboard.samples import counts, detail, exports, search
 from dashboard.samples.search import Cursor
@@ -50,8 +50,6 @@ def sample_list(request: ProjectRequest) -> HttpResponse:
         "count": counts.count(selection, len(found), is_all=not (after or found[PAGE:])),
         "show": show,
         "choices": [(name, METRICS[name].title) for name in dict.fromkeys((*_USUAL, *map(str, Kind), show))],
-        "hidden": hidden_fields(request, "show", "cursor"),
-        "beside_search": hidden_fields(request, "q", "cursor"),
         "chips": _chips(request, show, also),
         "only_kept": "" if selection.kept_only else changed_url(request, cursor=None, kept="1"),
         "older": changed_url(request, cursor=str(Cursor(found[PAGE - 1].at, found[PAGE - 1].id)))

@@ -28,7 +28,7 @@ _TRACE_URL = re.compile(r"(?i:https?)://[^\s/\\?#{}]+[/?#]\S*\{trace_id\}\S*")
 
 
 @cache
-def _zones() -> list[tuple[str, str]]:
+def time_zones() -> list[tuple[str, str]]:
     # The rollup job works out days in Postgres, whose list of zones may be shorter than Python's.
     known = available_timezones() & {name for (name,) in sql.rows("SELECT name FROM pg_timezone_names")}
     return [(name, name.replace("_", " ")) for name in ["UTC", *sorted(zone for zone in known if "/" in zone)]]
@@ -60,7 +60,7 @@ class LinesField(SimpleArrayField):
 
 class NewProjectForm(forms.ModelForm):
     time_zone = forms.ChoiceField(
-        choices=_zones, widget=LongSelect, help_text=_("Days and times on every page follow it.")
+        choices=time_zones, widget=LongSelect, help_text=_("Days and times on every page follow it.")
     )
 
     class Meta:

@@ -39,11 +39,6 @@ def changed_url(request: HttpRequest, **changes: str | None) -> str:
     return f"{request.path}?{query_string({**dict(request.GET.lists()), **changes})}"
 
 
-def hidden_fields(request: HttpRequest, *replaced: str) -> list[tuple[str, str]]:
-    """The parameters that a form on this page must carry on: all but those it replaces."""
-    return [(name, value) for name, values in request.GET.lists() if name not in replaced for value in values]
-
-
 @dataclass
 class Filters:
     """What the controls at the top of a page are set to."""

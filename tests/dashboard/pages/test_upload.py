@@ -8,7 +8,7 @@ import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.urls import reverse
 
-from dashboard.pages.analysis import upload
+from dashboard.pages.settings import upload
 from tests.records import BROKEN, chat
 
 ROWS = [chat("a", timestamp="2026-03-01T08:00:00Z"), chat("b", BROKEN, timestamp="2026-03-01 17:30:00")]

@@ -9,7 +9,7 @@ from dashboard.accounts.access import ProjectRequest, member_page
 from dashboard.diagnosis import factors
 from dashboard.diagnosis.factors import Factor, Level
 from dashboard.metrics.definitions import METRICS
-from dashboard.pages.ui.filters import Filters, hidden_fields
+from dashboard.pages.ui.filters import Filters
 from dashboard.pages.ui.selection import chosen_group
 from dashboard.pages.ui.tables import Cell, Table, label_column, respond
 from dashboard.samples import facets
@@ -55,7 +55,6 @@ def factors_page(request: ProjectRequest) -> HttpResponseBase:
         "group_name": group and findings.group_name(group),
         "show": show,
         "choices": [(name, METRICS[name].title) for name in factors.FAILING],
-        "hidden": hidden_fields(request, "show", "group"),
         "has_traffic": found.failing or found.healthy,
         "table": Table("factors", [label_column(name) for name in names], rows),
     }

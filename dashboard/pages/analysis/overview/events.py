@@ -36,16 +36,16 @@ def events(filters: Filters, news: Sequence[headlines.News], causes: Sequence[Se
     found: list[TopLine] = []
     # The news of a past period is not what is firing now.
     current = list(news) if filters.is_live else []
-    told: list[headlines.News] = []
+    covered: list[headlines.News] = []
     for alike in causes:
         same = [one for one in current if any(_is_about(incident, one) for incident in alike)]
         precise = next((one for one in same if isinstance(one, _PRECISE)), None)
-        if precise in told or len(found) == MOST_INCIDENTS:
+        if precise in covered or len(found) == MOST_INCIDENTS:
             continue
         headline = describe(precise, filters.now, filters.scope.project.zone) if precise else _of(filters, alike[0])
         found.append(_event(filters, headline, alike[0]))
-        told += [one for one in same if one is precise or not isinstance(one, _PRECISE)]
-    rest = (describe(one, filters.now, filters.scope.project.zone) for one in news if one not in told)
+        covered += [one for one in same if one is precise or not isinstance(one, _PRECISE)]
+    rest = (describe(one, filters.now, filters.scope.project.zone) for one in news if one not in covered)
     return found + [_event(filters, headline) for headline in rest]
 
 

@@ -18,7 +18,7 @@ from django.utils.translation import gettext_lazy as _
 from dashboard.accounts.access import ProjectRequest, admin_page
 from dashboard.metrics import query
 from dashboard.metrics.definitions import HEADLINE_RATES, METRICS
-from dashboard.pages.settings.project import NewProjectForm
+from dashboard.pages.settings.project import time_zones
 from dashboard.pages.ui.cells import out_of
 from dashboard.pages.ui.widgets import LongSelect
 from dashboard.rollups import folding
@@ -62,9 +62,8 @@ class _FilesField(forms.FileField):
         return files
 
 
-def _zones() -> list[Any]:
-    zones: Any = NewProjectForm.base_fields["time_zone"]
-    return [("", _("Reject such times")), *zones.choices]
+def _zones() -> list[tuple[Any, Any]]:
+    return [("", _("Reject such times")), *time_zones()]
 
 
 class UploadForm(forms.Form):
@@ -93,7 +92,7 @@ def upload(request: ProjectRequest) -> HttpResponse:
         form.add_error("chosen", _("The server is busy with other uploads. Try again in a minute."))
     reasons = [f"Whole upload: {error}" for error in form.errors.get("chosen", ()) if request.FILES]
     losses.refusals.count(request.project, imports.SOURCE, reasons + [cut.reason for cut in result.get("cut", ())])
-    return render(request, "analysis/upload.html", {"section": "settings", "form": form, **result}, status=status)
+    return render(request, "settings/upload.html", {"section": "settings", "form": form, **result}, status=status)
 
 
 def _load(project: Project, scratch: Scratch, chosen: list[UploadedFile], zone: str) -> dict[str, Any]:
