@@ -1,12 +1,16 @@
 """Celery wakes the jobs. Their work is in Postgres, so a lost or doubled message does no harm."""
 
 import gc
+import os
 
 from celery import Celery
 from django.conf import settings
 
 from dashboard import jobs
 from ingest.overload import heap
+
+# Django's checks would load every page.
+os.environ["CELERY_SKIP_CHECKS"] = "1"
 
 app = Celery("toolvitals")
 app.conf.update(

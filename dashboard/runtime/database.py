@@ -15,6 +15,7 @@ from dashboard.audit import origins
 from dashboard.config import environment
 from dashboard.config.environment import SetupError
 from dashboard.runtime.bootstrap import locate_database
+from ingest.storage import sql
 
 _OLDEST_POSTGRES = 15
 MIGRATION_LOCK = "hashtext('toolvitals.migrate')"
@@ -68,33 +69,30 @@ def for_service() -> Iterator[None]:
 
 
 def migrate() -> None:
-    with connection.cursor() as cursor:
-        # Several machines may start at once.
-        cursor.execute(f"SELECT pg_advisory_lock({MIGRATION_LOCK})")
-        executor = MigrationExecutor(connection)
-        if unknown := executor.loader.applied_migrations.keys() - executor.loader.disk_migrations.keys():
-            raise SetupError(
-                f"The database is newer than this Toolvitals (it has {'.'.join(max(unknown))}). Upgrade Toolvitals."
-            )
-        if executor.migration_plan(executor.loader.graph.leaf_nodes()):
-            require_right_to_create()
-            # A new database takes a second, but a large one can take minutes, so each migration is named as it starts.
-            if is_upgrade := bool(executor.loader.applied_migrations):
-                print("Upgrading the database. A large one takes a while.", file=sys.stderr)
-            call_command("migrate", verbosity=int(is_upgrade), stdout=sys.stderr, skip_checks=True)
-        cursor.execute("SELECT to_regnamespace('pgmq') IS NULL")
-        if cursor.fetchone()[0] and not environment.broker_url():
-            require_right_to_create()
-            with psycopg.connect(environment.database_url()) as own:
-                install_pgmq_from_sql(conn=own)
-        cursor.execute(f"SELECT pg_advisory_unlock({MIGRATION_LOCK})")
+    # Several machines may start at once.
+    sql.run(f"SELECT pg_advisory_lock({MIGRATION_LOCK})")
+    executor = MigrationExecutor(connection)
+    if unknown := executor.loader.applied_migrations.keys() - executor.loader.disk_migrations.keys():
+        raise SetupError(
+            f"The database is newer than this Toolvitals (it has {'.'.join(max(unknown))}). Upgrade Toolvitals."
+        )
+    if executor.migration_plan(executor.loader.graph.leaf_nodes()):
+        require_right_to_create()
+        # A new database takes a second, but a large one can take minutes, so each migration is named as it starts.
+        if is_upgrade := bool(executor.loader.applied_migrations):
+            print("Upgrading the database. A large one takes a while.", file=sys.stderr)
+        call_command("migrate", verbosity=int(is_upgrade), stdout=sys.stderr, skip_checks=True)
+    [(lacks_queue,)] = sql.rows("SELECT to_regnamespace('pgmq') IS NULL")
+    if lacks_queue and not environment.broker_url():
+        require_right_to_create()
+        with psycopg.connect(environment.database_url()) as own:
+            install_pgmq_from_sql(conn=own)
+    sql.run(f"SELECT pg_advisory_unlock({MIGRATION_LOCK})")
 
 
 def require_right_to_create() -> None:
-    with connection.cursor() as cursor:
-        cursor.execute(
-            """SELECT has_schema_privilege(current_schema(), 'CREATE')
-                  AND has_database_privilege(current_database(), 'CREATE')"""
-        )
-        if not cursor.fetchone()[0]:
-            raise SetupError("The user in TOOLVITALS_DATABASE_URL may not create tables. Make it the database's owner.")
+    [rights] = sql.rows(
+        "SELECT has_schema_privilege(current_schema(), 'CREATE'), has_database_privilege(current_database(), 'CREATE')"
+    )
+    if not all(rights):
+        raise SetupError("The user in TOOLVITALS_DATABASE_URL may not create tables. Make it the database's owner.")

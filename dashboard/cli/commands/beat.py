@@ -16,8 +16,6 @@ def run(args: Namespace) -> int:
 
 
 def schedule() -> None:
-    # Django's checks would load every page.
-    os.environ["CELERY_SKIP_CHECKS"] = "1"
     from dashboard.config.celery import app
 
     app.Beat(quiet=True).run()

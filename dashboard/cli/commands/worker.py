@@ -37,8 +37,6 @@ def load() -> None:
 
 
 def work() -> None:
-    # Django's checks would load every page.
-    os.environ["CELERY_SKIP_CHECKS"] = "1"
     from dashboard.config.celery import app
 
     # Its warning about root concerns pickled messages, and we accept only JSON.
