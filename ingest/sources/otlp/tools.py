@@ -34,7 +34,7 @@ class ToolSpan(msgspec.Struct, gc=False):
     outer_id: str | None
 
 
-class _Told(NamedTuple):
+class _ToolFacts(NamedTuple):
     tool: Any
     call_id: Any = None
     result: Any = None
@@ -60,7 +60,7 @@ def records(spans: Sequence[ToolSpan]) -> list[ExecutionRecord]:
     return [span.record for span in spans]
 
 
-def _dialect(span: Span) -> Callable[[Span], _Told] | None:
+def _dialect(span: Span) -> Callable[[Span], _ToolFacts] | None:
     get = span.attributes.get
     if method := get("mcp.method.name"):
         return _mcp if method == _MCP_CALL else None
@@ -76,64 +76,64 @@ def _dialect(span: Span) -> Callable[[Span], _Told] | None:
     return _genai if get("gen_ai.tool.call.id") else None
 
 
-def _genai(span: Span) -> _Told:
+def _genai(span: Span) -> _ToolFacts:
     attributes = span.attributes
     tool = first(attributes, "gen_ai.tool.name", "traceloop.entity.name") or span.name.partition("execute_tool ")[2]
     # The ADK adds a span for all the calls of a reply together.
     if str(tool).startswith("(merged") or attributes.get("pydantic_ai.tool.failure_stage") == "validation":
-        return _Told(None)
+        return _ToolFacts(None)
     result = first(attributes, "gen_ai.tool.call.result", "gcp.vertex.agent.tool_response", "tool_response")
-    return _Told(tool, attributes.get("gen_ai.tool.call.id"), result)
+    return _ToolFacts(tool, attributes.get("gen_ai.tool.call.id"), result)
 
 
-def _mcp(span: Span) -> _Told:
+def _mcp(span: Span) -> _ToolFacts:
     get = span.attributes.get
     tool = get("gen_ai.tool.name") or span.name.partition(f"{_MCP_CALL} ")[2]
-    return _Told(tool, result=get("gen_ai.tool.call.result"))
+    return _ToolFacts(tool, result=get("gen_ai.tool.call.result"))
 
 
-def _openinference(span: Span) -> _Told:
+def _openinference(span: Span) -> _ToolFacts:
     """A handoff between agents has the kind TOOL too, but names none."""
     get = span.attributes.get
     call_id = first(span.attributes, "tool.id", "tool_call.id", "gen_ai.tool.call.id")
     call_id = call_id or mapping(decoded(get("metadata"))).get("lc_tool_call_id")
-    return _unwrapped(_Told(get("tool.name"), call_id, get("output.value")))
+    return _unwrapped(_ToolFacts(get("tool.name"), call_id, get("output.value")))
 
 
-def _openllmetry(span: Span) -> _Told:
+def _openllmetry(span: Span) -> _ToolFacts:
     get = span.attributes.get
     tool = get("traceloop.entity.name")
     # Its MCP instrumentation gives this kind to `tools/list` and the like.
-    return _unwrapped(_Told(None if "/" in str(tool) else tool, result=get("traceloop.entity.output")))
+    return _unwrapped(_ToolFacts(None if "/" in str(tool) else tool, result=get("traceloop.entity.output")))
 
 
-def _vercel(span: Span) -> _Told:
+def _vercel(span: Span) -> _ToolFacts:
     get = span.attributes.get
-    return _Told(get("ai.toolCall.name"), get("ai.toolCall.id"), get("ai.toolCall.result"))
+    return _ToolFacts(get("ai.toolCall.name"), get("ai.toolCall.id"), get("ai.toolCall.result"))
 
 
-def _unwrapped(told: _Told) -> _Told:
+def _unwrapped(facts: _ToolFacts) -> _ToolFacts:
     """LangChain's instrumentations give its whole tool message as the result."""
-    if not isinstance(told.result, str) or '"tool_call_id"' not in told.result:
-        return told
-    message = mapping(decoded(told.result))
+    if not isinstance(facts.result, str) or '"tool_call_id"' not in facts.result:
+        return facts
+    message = mapping(decoded(facts.result))
     for wrapper in ("output", "data", "kwargs"):
         if "tool_call_id" not in message:
             message = mapping(message.get(wrapper)) or message
     if "tool_call_id" not in message:
-        return told
-    return _Told(told.tool, message["tool_call_id"], message.get("content"), message.get("status") == "error")
+        return facts
+    return _ToolFacts(facts.tool, message["tool_call_id"], message.get("content"), message.get("status") == "error")
 
 
-def _tool_span(span: Span, told: _Told) -> ToolSpan | None:
+def _tool_span(span: Span, facts: _ToolFacts) -> ToolSpan | None:
     raised = str((span.failure or {}).get("exception.type"))
-    if not told.tool or raised.endswith(_CONTROL_FLOW):
+    if not facts.tool or raised.endswith(_CONTROL_FLOW):
         return None
     if not span.span_id:
         raise ValueError("it has no span id")
-    call_id = str(told.call_id or "")
+    call_id = str(facts.call_id or "")
     fields = {
-        "tool": label(told.tool),
+        "tool": label(facts.tool),
         "id": _record_id(span.trace_id, span.span_id),
         "timestamp": span.start or None,
         "duration_ms": span.duration_ms,
@@ -141,11 +141,11 @@ def _tool_span(span: Span, told: _Told) -> ToolSpan | None:
         "tool_call_id": None if call_id.startswith(("adk-", "<")) else label(call_id),
         "trace_id": span.trace_id or None,
         # One instrumentation may nest spans too, as `FunctionTool.acall` around `FunctionTool.call`.
-        "source": label(f"{span.kind} {span.scope} {span.name.replace(str(told.tool), '')}"),
+        "source": label(f"{span.kind} {span.scope} {span.name.replace(str(facts.tool), '')}"),
         "may_be_refusal": True,
     }
     record = msgspec.convert(span.labels | fields, ExecutionRecord)
-    record.error = None if raised.endswith(_HANDOVER) else _error(span, told)
+    record.error = None if raised.endswith(_HANDOVER) else _error(span, facts)
     is_mcp = span.attributes.get("mcp.method.name")
     return ToolSpan(record, _record_id(span.trace_id, span.parent_id) if is_mcp else None)
 
@@ -155,11 +155,11 @@ def _record_id(trace_id: str, span_id: str) -> str:
     return xxhash.xxh3_128_hexdigest(f"{trace_id}-{span_id}".encode())[:24]
 
 
-def _error(span: Span, told: _Told) -> ToolError | None:
+def _error(span: Span, facts: _ToolFacts) -> ToolError | None:
     """A result that reports an error is one whatever the span's status, since frameworks turn exceptions into text."""
     failure, kind = span.failure or {}, span.attributes.get("error.type")
     failed = span.failure is not None or bool(kind)
-    reported = read_result(chat.as_text(told.result), told.flagged or failed) if told.result is not None else None
+    reported = read_result(chat.as_text(facts.result), facts.flagged or failed) if facts.result is not None else None
     if not failed:
         return reported and ToolError(reported.type, reported.message[:_LONGEST_MESSAGE])
     kind = str(failure.get("exception.type") or kind or "").rpartition(".")[2]

@@ -11,8 +11,8 @@ from toolvitals.encoding.raw import REPLY_BYTES, RawRecord
 from toolvitals.settings import Json
 
 
-def reply_of(attempt: RawRecord) -> Any:
-    """The reply's body or events, as far as they have come."""
+def reply_of(attempt: RawRecord) -> list[Any]:
+    """The reply's body or its list of events, as far as they have come. Empty if there is neither."""
     bodies = written_bodies(attempt) if attempt.written else captured_bodies(attempt, {})
     return [bodies[name].value for name in ("response", "chunks") if name in bodies]
 

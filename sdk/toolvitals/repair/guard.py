@@ -5,8 +5,8 @@ from collections.abc import AsyncIterator, Iterator, MutableMapping
 from toolvitals._core.formats.outline import outline
 from toolvitals.capture.attempt import Capture
 from toolvitals.encoding.compression import ENCODINGS, decompressor, names_in
-from toolvitals.repair.stream import StreamMender
-from toolvitals.repair.whole import WholeMender
+from toolvitals.repair.stream import StreamRepairer
+from toolvitals.repair.whole import WholeRepairer
 from toolvitals.settings import Json
 
 Headers = MutableMapping[str, str]
@@ -30,7 +30,7 @@ def for_reply(attempt: Capture) -> "Guard | None":
 class Guard:
     """Call `start`, and then `read` until it gives nothing. A transport's error is raised after the bytes before it."""
 
-    _mender: WholeMender | StreamMender
+    _repairer: WholeRepairer | StreamRepairer
 
     def __init__(self, attempt: Capture, request: Json, *, streamed: bool) -> None:
         self._attempt, self._request, self.streamed = attempt, request, streamed
@@ -67,9 +67,9 @@ class Guard:
         if self.streamed:
             headers.pop("content-length", None)
             headers.pop("content-encoding", None)
-            self._mender = StreamMender(self._attempt, self._request)
+            self._repairer = StreamRepairer(self._attempt, self._request)
         else:
-            self._mender = WholeMender(self._attempt, self._request, headers)
+            self._repairer = WholeRepairer(self._attempt, self._request, headers)
 
     def _fill(self, pieces: Iterator[bytes]) -> None:
         self._attempt.is_held = True
@@ -93,12 +93,12 @@ class Guard:
 
     def _take(self, data: bytes | None) -> None:
         if data is None:
-            self._output, self._is_over = self._mender.end(), True
+            self._output, self._is_over = self._repairer.end(), True
         else:
-            self._output = self._mender.feed(self._decompress(data) if self._decompress else data)
+            self._output = self._repairer.feed(self._decompress(data) if self._decompress else data)
 
     def _break(self, error: Exception) -> None:
-        self._output, self._error, self._is_over = self._mender.give_up(), error, True
+        self._output, self._error, self._is_over = self._repairer.give_up(), error, True
 
     def _give(self) -> bytes:
         output, self._output = self._output, b""

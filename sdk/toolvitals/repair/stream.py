@@ -24,7 +24,7 @@ from toolvitals.settings import Json
 EARLY_CHECKS = 20
 
 
-class StreamMender:
+class StreamRepairer:
     def __init__(self, attempt: Capture, outline: Json) -> None:
         self._attempt, self._outline = attempt, outline
         self._framing = AmazonEvents if "amazon.eventstream" in attempt.content_type else Lines
@@ -67,7 +67,7 @@ class StreamMender:
         unended = not self._is_over and self._framing is Lines and self._framed < len(self._unsent)
         output = self.feed(b"\n") if unended else b""
         if not self._is_over and self._framed == len(self._unsent):
-            self._mend()
+            self._repair()
         output += self.give_up()
         return output[:-1] if unended else output
 
@@ -106,7 +106,7 @@ class StreamMender:
                 if role in (EventRole.CLOSES, EventRole.WHOLE_CALL) and self._holds_arguments:
                     self._release_if_valid(self._framed)
                 elif role is EventRole.LAST:
-                    self._mend()
+                    self._repair()
                     return False
         except BadFrame:
             return False
@@ -135,7 +135,7 @@ class StreamMender:
             self._holds_arguments, self._has_valid_calls = False, True
 
     @contained
-    def _mend(self) -> None:
+    def _repair(self) -> None:
         """Puts repaired frames in the place of the held ones, if the reply needs it and allows it."""
         may_need_rescue = self._attempt.settings.rescue_text_calls and not self._has_valid_calls
         if not (self._wire and self._held and (self._holds_arguments or may_need_rescue)):

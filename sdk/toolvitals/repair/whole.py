@@ -14,7 +14,7 @@ from toolvitals.repair.judging import ChoiceEdit
 from toolvitals.settings import Json
 
 
-class WholeMender:
+class WholeRepairer:
     """Gives nothing until the end, so that the headers can still be made to fit."""
 
     def __init__(self, attempt: Capture, outline: Json, headers: MutableMapping[str, str]) -> None:

@@ -102,14 +102,14 @@ def test_any_split_of_a_stream_gives_the_app_the_same_calls_as_the_whole_reply(w
     (scene, calls), rng = REPAIRED[case], random.Random(case)
     record = scenes.whole(wire, scene)
     whole = Reply(wire, record.request, streamed=False)
-    mended = whole.through(cut_at_random(json.dumps(record.response).encode(), rng))
-    assert (whole.calls(mended), whole.is_marked) == (calls, True)
-    assert whole.exchange(mended).choices[0].text == scene.text.partition("\n<")[0]
+    repaired = whole.through(cut_at_random(json.dumps(record.response).encode(), rng))
+    assert (whole.calls(repaired), whole.is_marked) == (calls, True)
+    assert whole.exchange(repaired).choices[0].text == scene.text.partition("\n<")[0]
     for _ in range(10):
         reply = Reply(wire, record.request)
-        mended = reply.through(cut_at_random(random_stream(wire, scene, rng), rng))
-        assert (reply.calls(mended), reply.is_marked) == (calls, True)
-        assert reply.exchange(mended).choices[0].text == scene.text
+        repaired = reply.through(cut_at_random(random_stream(wire, scene, rng), rng))
+        assert (reply.calls(repaired), reply.is_marked) == (calls, True)
+        assert reply.exchange(repaired).choices[0].text == scene.text
 
 
 @pytest.mark.parametrize("wire", FORMATS)
@@ -118,8 +118,8 @@ def test_a_stream_that_comes_a_frame_at_a_time_is_repaired_as_if_it_came_at_once
     scene, calls = REPAIRED[case]
     record = scenes.streamed(wire, scene)
     reply = Reply(wire, record.request)
-    mended = reply.through(framed(wire, record.chunks))
-    assert (reply.calls(mended), reply.exchange(mended).choices[0].text) == (calls, scene.text)
+    repaired = reply.through(framed(wire, record.chunks))
+    assert (reply.calls(repaired), reply.exchange(repaired).choices[0].text) == (calls, scene.text)
 
 
 @pytest.mark.parametrize("wire", FORMATS)
@@ -224,8 +224,8 @@ def test_calls_in_text_are_left_alone_unless_asked_for_or_where_the_provider_kee
 def test_requested_json_is_repaired_in_a_whole_reply_only():
     scene, wanted = Scene(text="<think>Easy.</think>{'a': 1,}"), {"response_format": {"type": "json_object"}}
     record = scenes.whole("chat", scene)
-    mended = Reply("chat", record.request | wanted, streamed=False).through([json.dumps(record.response).encode()])
-    assert json.loads(mended)["choices"][0]["message"]["content"] == '<think>Easy.</think>{"a":1}'
+    repaired = Reply("chat", record.request | wanted, streamed=False).through([json.dumps(record.response).encode()])
+    assert json.loads(repaired)["choices"][0]["message"]["content"] == '<think>Easy.</think>{"a":1}'
     data, reply = random_stream("chat", scene, random.Random(1)), Reply("chat", record.request | wanted)
     assert (reply.through([data]), reply.is_marked) == (data, False)
 
