@@ -5,17 +5,15 @@ import json
 import statistics
 import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import suppress
+from collections.abc import Iterator
 from itertools import count, cycle, islice
 from pathlib import Path
 from random import Random
 from typing import Any
 
-import psutil
-
 from benchmarks import traffic
 from benchmarks.loading import SENDERS, database_bytes, post_all, sample_records
+from benchmarks.processes import cpu_seconds, memory_mb
 from tests.records import chat
 from tests.server import Client, Server
 
@@ -69,25 +67,6 @@ def _watch_delay(client: Client, done: threading.Event, delays: list[float]) -> 
         delays.append(time.monotonic() - began)
 
 
-def _summed(root: psutil.Process, measure: Callable[[psutil.Process], float]) -> float:
-    total = 0.0
-    for process in (root, *root.children(recursive=True)):
-        # A connection's process can end at any moment.
-        with suppress(psutil.NoSuchProcess):
-            total += measure(process)
-    return total
-
-
-def _cpu_seconds(server: Server) -> dict[str, float]:
-    parts = ("web", "worker", "postgres")
-    spent = {name: _summed(server.part(name), lambda process: sum(process.cpu_times()[:4])) for name in parts}
-    return spent | {"senders": time.process_time()}
-
-
-def _memory_mb(server: Server) -> float:
-    return _summed(psutil.Process(server.process.pid), lambda process: process.memory_full_info().pss) / 2**20
-
-
 def _load(server: Server, templates: list[bytes], seconds: float, senders: int) -> tuple[Client, float, float]:
     """Prints the figures of one load. Gives its client, the attempts a second and the CPU µs of each."""
     client, done = server.project_by_command("benchmark"), threading.Event()
@@ -95,19 +74,19 @@ def _load(server: Server, templates: list[bytes], seconds: float, senders: int) 
     empty = database_bytes(server)
     watcher = threading.Thread(target=_watch_delay, args=(client, done, delays))
     watcher.start()
-    before = _cpu_seconds(server)
+    before = cpu_seconds(server)
     headers = {"Authorization": f"Bearer {client.key}"}
     seconds = post_all(f"{server.url}/api/v1/attempts", headers, _Bodies(templates, seconds), senders)
     done.set()
     watcher.join()
     [total] = client.metrics()
     attempts = total["attempts"]
-    cpu = {name: (spent - before[name]) / attempts * 1e6 for name, spent in _cpu_seconds(server).items()}
+    cpu = {name: (spent - before[name]) / attempts * 1e6 for name, spent in cpu_seconds(server).items()}
     print(f"{attempts / seconds:,.0f} attempts a second: {attempts:,} in {seconds:.0f} s")
     print(f"{total['failure_rate']:.1%} failed and {total['retries'] / attempts:.1%} were retries")
     print("CPU µs an attempt:", ", ".join(f"{name} {spent:.0f}" for name, spent in cpu.items()))
     print(f"Attempt to figures: median {statistics.median(delays):.1f} s, longest {max(delays):.1f} s")
-    print(f"Memory after the load: {_memory_mb(server):,.0f} MB")
+    print(f"Memory after the load: {memory_mb(server):,.0f} MB")
     print(f"Disk: {(database_bytes(server) - empty) / attempts:,.0f} bytes an attempt", flush=True)
     return client, attempts / seconds, sum(cpu.values())
 
@@ -121,7 +100,7 @@ def _warm_start(server: Server, key: str) -> None:
         Client(server.url, key).send([chat(f"warming-{number}")])
     # Long enough for every job to have run.
     time.sleep(35)
-    print(f"Warm start: {started:.1f} s. Idle memory, after some use: {_memory_mb(server):,.0f} MB")
+    print(f"Warm start: {started:.1f} s. Idle memory, after some use: {memory_mb(server):,.0f} MB")
 
 
 def main() -> None:
@@ -139,7 +118,7 @@ def main() -> None:
         client, rate, cpu = _load(server, templates, args.seconds, args.senders)
         if not args.against:
             time.sleep(_RESTING_SECONDS)
-            print(f"Memory {_RESTING_SECONDS} s later: {_memory_mb(server):,.0f} MB")
+            print(f"Memory {_RESTING_SECONDS} s later: {memory_mb(server):,.0f} MB")
             _warm_start(server, client.key)
             return
     print(f"\n{args.against}")

@@ -197,3 +197,15 @@ def runs(seed: int = 1, ticket: str | None = None, *, agents: bool = True) -> It
 
 def records(count: int) -> list[Json]:
     return list(islice((record for run in runs() for record in run), count))
+
+
+def endless_run(route: Route, chance: Random) -> Iterator[Json]:
+    """An agent that never gives up, and keeps only its first message and its latest turns."""
+    ticket = chance.randbytes(6).hex()
+    turns: list[Any] = [("user", f"Ticket {ticket}.")]
+    while True:
+        fault = chance.choices(_FAULTS, _FAULT_WEIGHTS)[0] if chance.random() < FAILURE_SHARE else None
+        scene = _scene(route, turns, fault, True, ticket, chance)
+        yield _attempt(route, scene, fault, ticket, chance)
+        if fault in (None, "type"):
+            turns = [turns[0], ("assistant", scene.calls), *(("tool", call, _result(chance)) for call in scene.calls)]

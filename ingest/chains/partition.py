@@ -1,7 +1,7 @@
 """Groups of attempts that links have joined."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from ingest.attempt import Attempt
 
@@ -9,10 +9,11 @@ from ingest.attempt import Attempt
 class Partition:
     """A union-find over the attempts' ids."""
 
-    def __init__(self, attempts: Sequence[Attempt]) -> None:
+    def __init__(self, attempts: Sequence[Attempt], sizes: Mapping[str, int] | None = None) -> None:
+        """`sizes` is for the attempts that stand for more than themselves."""
         self._attempts = attempts
         self._leader = {attempt.id: attempt.id for attempt in attempts}
-        self._sizes: dict[str, int] = {}
+        self._sizes = dict(sizes or {})
 
     def __contains__(self, name: object) -> bool:
         return name in self._leader

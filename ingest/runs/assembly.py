@@ -1,8 +1,7 @@
-"""Works out runs and executions from attempts and reports in memory. Give it whole runs."""
+"""Works out runs and executions from attempts and reports in memory. Give it whole runs, or their heads and tails."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from datetime import timedelta
 from itertools import pairwise
 
 from msgspec.structs import replace
@@ -13,12 +12,12 @@ from ingest.chains import detours
 from ingest.chains.inference import Deployments, agree
 from ingest.chains.partition import Partition
 from ingest.core.kinds import Kind
-from ingest.runs import callers, executions, parents
-from ingest.runs.run import Ending, Execution, Report, Run
+from ingest.runs import callers, executions, parents, settling
+from ingest.runs.run import Execution, Report, Run
+from ingest.runs.summary import joined, summarise
 
 # These failures stay unhandled even if the app ran the reply's calls.
 _NOT_IN_A_CALL = flags.of_kinds([Kind.REJECTED_BY_APP, Kind.CALL_IN_TEXT, Kind.PROVIDER_ERROR])
-_MILLISECOND = timedelta(milliseconds=1)
 
 
 class Assembly:
@@ -32,10 +31,18 @@ class Assembly:
         self.children: dict[str, list[Attempt]] = defaultdict(list)
         self.reports: dict[str | None, list[Report]] = defaultdict(list)
         self.executions: dict[str, list[Execution]] = {}
+        # The settled steps of each run that was given without them, by the id of the step that comes next.
+        self.heads: dict[str, Run] = {}
+        # The ids of those runs that turned out to need their settled steps.
+        self.unsettled: set[str] = set()
 
     def add(self, attempts: Iterable[Attempt], reports: Iterable[Report]) -> None:
         """Steps and reports are matched only with the attempts that are added with them."""
         added = sorted(attempts, key=parents.in_order)
+        for one in added:
+            if one.id in self.heads:
+                # Its parent is settled.
+                one.seek_keys = None
         self.ordered = sorted((*self.ordered, *added), key=parents.in_order) if self.ordered else added
         for child, parent in parents.find(added, self.deployments):
             self.parents[child.id] = parent
@@ -61,28 +68,44 @@ class Assembly:
 
     def runs(self) -> Iterator[tuple[Run, list[Execution]]]:
         """Each run with its executions. It marks the attempt at which each run counts."""
-        for steps in self._grouped():
-            found: list[Execution] = []
-            reported: list[str] = []
-            seen = set()
+        groups = self._grouped()
+        intact = {steps[0].id for steps in groups if not steps[0].root}
+        self.unsettled.update(head.id for id, head in self.heads.items() if id not in intact)
+        for steps in groups:
+            head = self.heads.get(steps[0].id)
             for step in steps:
                 step.flags &= ~flags.STARTS_RUN
-                if step.results:
-                    if step.id not in self.parents and _sent(step) not in seen:
-                        found += executions.sent_by(step)
-                    seen.add(_sent(step))
-                found += self.executions.get(step.id, ())
-                reported += [report.id for report in self.reports.get(step.id, ())]
-            steps[0].flags |= flags.STARTS_RUN
-            run = summarise(steps, found)
-            run.report_ids = reported or None
+            if not head:
+                steps[0].flags |= flags.STARTS_RUN
+            found = list(self._executions(steps))
+            if count := settling.settled_steps(steps, self.parents):
+                ids = {step.id for step in steps[:count]}
+                head = self._summary(head, steps[:count], [one for one in found if one.attempt_id in ids])
+                run = self._summary(head, steps[count:], [one for one in found if one.attempt_id not in ids])
+            else:
+                run = self._summary(head, steps, found)
+            run.settled = settling.to_store(head) if head else None
             yield run, [replace(execution, run_id=run.id) for execution in found]
+
+    def _executions(self, steps: Sequence[Attempt]) -> Iterator[Execution]:
+        seen = set()
+        for step in steps:
+            if step.results:
+                if step.id not in self.parents and step.id not in self.heads and _sent(step) not in seen:
+                    yield from executions.sent_by(step)
+                seen.add(_sent(step))
+            yield from self.executions.get(step.id, ())
+
+    def _summary(self, head: Run | None, steps: Sequence[Attempt], found: Sequence[Execution]) -> Run:
+        run = summarise(steps, found)
+        run.report_ids = [report.id for step in steps for report in self.reports.get(step.id, ())] or None
+        return joined(head, run) if head else run
 
     def executions_in_no_run(self) -> list[Execution]:
         return list(executions.uncalled(self.reports.get(None, ())))
 
     def _grouped(self) -> list[list[Attempt]]:
-        runs = Partition(self.ordered)
+        runs = Partition(self.ordered, {id: 1 + len(head.attempt_ids) for id, head in self.heads.items()})
         chained = sorted((one for one in self.ordered if one.root), key=lambda one: (one.root, one.position))
         earlier_try = {later.id: earlier for earlier, later in pairwise(chained) if earlier.root == later.root}
         for attempt in self.ordered:
@@ -115,52 +138,3 @@ def _resendable(step: Attempt) -> object:
 
 def is_worth_storing(run: Run) -> bool:
     return len(run.attempt_ids) > 1 or bool(run.executions or run.report_ids or run.name)
-
-
-def summarise(steps: Sequence[Attempt], found: Sequence[Execution] = ()) -> Run:
-    first, any_flags = steps[0], 0
-    cost, unpriced, tokens, retried, lost = 0.0, 0, 0, 0, 0
-    tool_ids = {execution.tool_id for execution in found}
-    for step in steps:
-        any_flags |= step.flags
-        cost += step.cost or 0
-        tokens += (step.input_tokens or 0) + (step.output_tokens or 0)
-        unpriced += bool(step.flags & flags.UNPRICED)
-        retried += bool(step.flags & flags.RETRY)
-        lost += bool(step.flags & flags.ANCHOR and step.flags & flags.LOST)
-        tool_ids.update(step.called_ids or ())
-    ending, errors = _ending(steps[-1], found), [execution for execution in found if execution.error_id]
-    ended = max((*map(parents.end_of, steps), *(execution.at for execution in found)))
-    return Run(
-        id=first.id,
-        at=first.at,
-        series_id=next((step for step in steps if not step.flags & flags.PROVIDER_ERROR), first).series_id,
-        ending=ending,
-        attempt_ids=[step.id for step in steps],
-        duration_ms=(ended - first.at) / _MILLISECOND,
-        cost=cost,
-        unpriced=unpriced,
-        tokens=tokens,
-        retries=retried,
-        lost_chains=lost,
-        executions=len(found),
-        execution_errors=len(errors),
-        failed=bool(lost) or ending in ("failed", "crashed"),
-        looping=bool(any_flags & flags.KIND[Kind.CALL_LOOP]),
-        tool_ids=sorted(tool_ids),
-        failed_tool_ids=sorted({execution.tool_id for execution in errors}) or None,
-        error_ids=sorted({execution.error_id or 0 for execution in errors}) or None,
-        name=next((step.run_id for step in steps if step.run_id), None),
-        session_id=next((step.session_id for step in steps if step.session_id), None),
-        trace_id=first.trace_id,
-    )
-
-
-def _ending(last: Attempt, found: Sequence[Execution]) -> Ending:
-    if flags.is_unusable(last.flags):
-        return "failed"
-    if any(one.error_id and one.attempt_id == last.id and one.at > last.at for one in found):
-        return "crashed"
-    if last.flags & flags.UNCHECKED:
-        return "unchecked"
-    return "called" if last.called_ids and not last.flags & flags.LAST_CALL else "answered"

@@ -43,6 +43,17 @@ class Run(msgspec.Struct, omit_defaults=True, gc=False):
     session_id: str | None = None
     trace_id: str | None = None
     report_ids: list[str] | None = None
+    settled: "Settled | None" = None
+
+
+class Settled(msgspec.Struct, gc=False):
+    """The first steps of a long run, added up, so that a new step does not load them."""
+
+    # How many of the run's `attempt_ids` and `report_ids` they are.
+    steps: int
+    reports: int
+    # Without those ids.
+    summary: Run
 
 
 class Execution(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):

@@ -1,6 +1,6 @@
 """Stores and finds executions, and the reports that tell of them."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping, Sequence
 
 from ingest.runs.run import Execution, Report
 from ingest.storage import sql
@@ -25,10 +25,13 @@ def reports(project_id: int, ids: Collection[str]) -> list[Report]:
     return structs.load(Report, query, {"project": project_id, "ids": as_json(ids)}) if ids else []
 
 
-def owned_by(project_id: int, owners: Collection[str]) -> list[Execution]:
-    query = f"""SELECT execution.* FROM {listed("ids")}, LATERAL (
-        SELECT * FROM execution WHERE {OWNER} = wanted.id AND project_id + 0 = %(project)s OFFSET 0) execution"""
-    return structs.load(Execution, query, {"project": project_id, "ids": as_json(owners)}) if owners else []
+def owned_by(project_id: int, owners: Mapping[str, Sequence[str] | None]) -> list[Execution]:
+    """Each owner has the ids of the attempts whose executions are wanted, or None for all."""
+    query = f"""SELECT execution.* FROM json_to_recordset(%(owners)s) AS wanted (name text, attempts text[]), LATERAL (
+        SELECT * FROM execution WHERE {OWNER} = name COLLATE "C" AND project_id + 0 = %(project)s
+            AND (attempts IS NULL OR attempt_id = ANY(attempts)) OFFSET 0) execution"""
+    wanted = [{"name": name, "attempts": attempt_ids} for name, attempt_ids in owners.items()]
+    return structs.load(Execution, query, {"project": project_id, "owners": as_json(wanted)}) if owners else []
 
 
 def insert(project_id: int, found: Collection[Execution]) -> None:

@@ -3,6 +3,9 @@
 A row only says what to load, so one that is out of date or there twice does no harm.
 """
 
+from collections.abc import Iterable, Set
+from typing import NamedTuple
+
 import msgspec
 
 from ingest.storage import sql
@@ -13,25 +16,34 @@ _OFFER, _SEEK, _REPORT = range(3)
 KEYS_OF_ATTEMPT = "offer_keys || seek_keys || run_key"
 KEYS_OF_REPORT = "ARRAY[call_key, trace_key, run_key]"
 
+# A change alters the rows under its key from `since` on. Only a step's or a report's call can be of any age.
 _CHANGED = f"""
     SELECT * FROM (
-        SELECT unnest(offer_keys) AS key, at, id, {_OFFER} AS side, sign FROM taken WHERE project_id = %(project)s
-        UNION ALL SELECT unnest(seek_keys || run_key), at, id, {_SEEK}, sign FROM taken
-        WHERE project_id = %(project)s AND (seek_keys IS NOT NULL OR run_key IS NOT NULL)
-        UNION ALL SELECT unnest({KEYS_OF_REPORT}), at, id, {_REPORT}, sign FROM taken_reports
+        SELECT unnest(offer_keys) AS key, at, id, {_OFFER} AS side, sign, at AS since FROM taken
         WHERE project_id = %(project)s
+        UNION ALL SELECT key, at, id, {_SEEK}, sign, CASE key WHEN run_key THEN at ELSE '-infinity' END FROM (
+            SELECT unnest(seek_keys || run_key) AS key, at, id, sign, run_key FROM taken
+            WHERE project_id = %(project)s AND (seek_keys IS NOT NULL OR run_key IS NOT NULL)) steps
+        UNION ALL SELECT key, at, id, {_REPORT}, sign, CASE key WHEN call_key THEN '-infinity' ELSE at END
+        FROM taken_reports, unnest({KEYS_OF_REPORT}) AS key WHERE project_id = %(project)s
     ) keyed WHERE key IS NOT NULL"""
-_UNDER_KEY = f"SELECT id, side FROM link WHERE {IN_PROJECT} AND key = touched.key"
-_IDS = f"""coalesce(json_agg(id) FILTER (WHERE side <> {_REPORT}), '[]')::text,
-    coalesce(json_agg(id) FILTER (WHERE side = {_REPORT}), '[]')::text"""
+_TOUCHED = f"key, min(since) AS since, min(side) = {_OFFER} AS offered"
+# A step may seem older than the attempt that it answers.
+_UNDER_KEY = f"""SELECT id, side, at < since AND NOT (offered AND side = {_SEEK}) AS is_earlier
+    FROM link WHERE {IN_PROJECT} AND key = touched.key"""
+_IDS = ", ".join(
+    f"coalesce(json_agg(id) FILTER (WHERE side {kind} {_REPORT} AND {when} is_earlier), '[]')::text"
+    for when in ("NOT", "")
+    for kind in ("<>", "=")
+)
 # Most keys have a row or two, and one probe reads them all. A statement does not see the rows that it adds.
 _ADD = f"""
     WITH changed AS MATERIALIZED ({_CHANGED}), added AS (
         INSERT INTO link (project_id, key, at, id, side)
         SELECT %(project)s, key, at, id, side FROM changed WHERE sign > 0
     ), listed AS MATERIALIZED (
-        SELECT key, id, side FROM changed UNION ALL SELECT key, id, side
-        FROM (SELECT DISTINCT key FROM changed) touched, LATERAL ({_UNDER_KEY} LIMIT %(most)s + 1) earlier
+        SELECT key, id, side, false AS is_earlier FROM changed UNION ALL SELECT key, stored.*
+        FROM (SELECT {_TOUCHED} FROM changed GROUP BY key) touched, LATERAL ({_UNDER_KEY} LIMIT %(most)s + 1) stored
     ), sought AS MATERIALIZED (
         SELECT key, count(*) > %(most)s AS crowded FROM listed
         GROUP BY key HAVING max(side) > {_OFFER} OR count(*) > %(most)s
@@ -49,15 +61,15 @@ _REMOVE = f"""
         ) listed))"""
 _NEAR_IN_TIME = f"""
     SELECT {_IDS} FROM (
-        SELECT key, min(at) AS first, max(at) AS last, count(*) AS changes FROM ({_CHANGED}) changed
+        SELECT {_TOUCHED}, min(at) AS first, max(at) AS last, count(*) AS changes FROM ({_CHANGED}) changed
         WHERE key = ANY(%(crowded)s::int8[]) GROUP BY key, date_bin('1 minute', at, 'epoch')
     ) touched, LATERAL (
-        SELECT array_agg(id) AS ids, array_agg(side) AS sides FROM (
+        SELECT array_agg(id) AS ids, array_agg(side) AS sides, array_agg(is_earlier) AS earlier FROM (
             ({_UNDER_KEY} AND at < first ORDER BY at DESC LIMIT %(most)s + 2 * changes)
             UNION ALL ({_UNDER_KEY} AND at BETWEEN first AND last)
             UNION ALL ({_UNDER_KEY} AND at > last ORDER BY at LIMIT %(most)s + 2 * changes)
         ) many HAVING max(side) > {_OFFER}
-    ) near, unnest(ids, sides) AS each_one (id, side)"""
+    ) near, unnest(ids, sides, earlier) AS each_one (id, side, is_earlier)"""
 # A replaced or repriced attempt changes its run, and a report may name its attempt.
 _WITHOUT_A_KEY = f"""
     SELECT {_IDS} FROM (
@@ -69,11 +81,25 @@ _WITHOUT_A_KEY = f"""
         ) waiting WHERE project_id = %(project)s AND EXISTS (
             SELECT FROM report WHERE {IN_PROJECT} AND attempt_id IS NOT NULL
         )
-    ) affected WHERE id IS NOT NULL"""
+    ) affected, (SELECT false AS is_earlier) all_of_them WHERE id IS NOT NULL"""
 
 
-def list_changed(project_id: int, most: int) -> tuple[set[str], set[str]]:
-    """Lists the taken changes under their keys. Gives the ids of the attempts and reports whose runs they may alter.
+class Affected(NamedTuple):
+    """The attempts and reports whose runs some changes may alter."""
+
+    attempt_ids: set[str]
+    report_ids: set[str]
+    # These only came before a change in its trace or its named run.
+    earlier_attempt_ids: Set[str] = frozenset()
+    earlier_report_ids: Set[str] = frozenset()
+
+    def includes(self, attempt_ids: Iterable[str], report_ids: Iterable[str]) -> bool:
+        """Whether any of these may itself change."""
+        return not (self.attempt_ids.isdisjoint(attempt_ids) and self.report_ids.isdisjoint(report_ids))
+
+
+def list_changed(project_id: int, most: int) -> Affected:
+    """Lists the taken changes under their keys, and gives what is listed with them.
 
     Under a key with more than `most` rows, only those near a change in time count.
     """
@@ -83,8 +109,7 @@ def list_changed(project_id: int, most: int) -> tuple[set[str], set[str]]:
     found = [under_keys, *sql.rows(_WITHOUT_A_KEY, params)]
     if crowded:
         found += sql.rows(_NEAR_IN_TIME, params | {"crowded": crowded})
-    attempt_ids, report_ids = (set[str]().union(*map(msgspec.json.decode, lists)) for lists in zip(*found, strict=True))
-    return attempt_ids, report_ids
+    return Affected(*(set[str]().union(*map(msgspec.json.decode, lists)) for lists in zip(*found, strict=True)))
 
 
 def newest_seeker(project_id: int, key: int) -> str | None:

@@ -11,8 +11,8 @@ from ingest import flags
 from ingest.attempt import Attempt
 from ingest.core.kinds import Kind
 from ingest.runs import keys
-from ingest.runs.assembly import summarise
 from ingest.runs.run import Execution, Run
+from ingest.runs.summary import summarise
 from ingest.storage import sql
 from ingest.storage.queries import chains, executions, links, search, structs
 from ingest.storage.queries.structs import as_json, listed
@@ -87,7 +87,7 @@ def timeline(project_id: int, name: str) -> RunRows | None:
     found = {one.id: one for one in chains.with_ids(project_id, run.attempt_ids if run else [attempt_id], whole=True)}
     if not run:
         return RunRows(summarise([found[attempt_id]]), [found[attempt_id]], []) if found else None
-    ran = sorted(executions.owned_by(project_id, [run.id]), key=lambda execution: (execution.at, execution.id))
+    ran = sorted(executions.owned_by(project_id, {run.id: None}), key=lambda one: (one.at, one.id))
     return RunRows(run, [found[id] for id in run.attempt_ids if id in found], ran)
 
 

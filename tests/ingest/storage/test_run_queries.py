@@ -51,7 +51,7 @@ QUERIES = {
     "with a failed tool": (found(failed_tool_id=50), "run_by_error"),
     "with an error": (found(error_id=50), "run_by_error"),
     "reports": (lambda: executions.reports(1, ["2"]), "report_pkey"),
-    "owned_by": (lambda: executions.owned_by(1, ["2"]), "execution_by_owner"),
+    "owned_by": (lambda: executions.owned_by(1, {"2": None}), "execution_by_owner"),
     "delete": (
         lambda: executions.delete(1, [Execution("2", START, 1, 1, "2", None, 0, 1, None)]),
         "execution_by_owner",
