@@ -57,6 +57,7 @@ def _log_silence(incident: Incident, silence: Silence, now: datetime) -> None:
 
 
 def _fire(incident: Incident, now: datetime) -> None:
+    incident.reading = msgspec.to_builtins(CONDITIONS[incident.kind].from_onset(incident))
     incident.diagnosis, incident.measured_at = msgspec.to_builtins(diagnosis.diagnose(incident)), now
     incident.leader_id = grouping.leader_of(incident)
     incident.save()

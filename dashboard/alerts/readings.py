@@ -25,6 +25,8 @@ class Figure(msgspec.Struct, frozen=True):
     value: float | None
     count: float | None = None
     out_of: float | None = None
+    # Set if it covers only the minutes since an open incident's trouble stopped.
+    calm_minutes: int = 0
 
 
 def figure_of(metric: Metric, sums: Mapping[str, float]) -> Figure:

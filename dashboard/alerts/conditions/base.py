@@ -6,11 +6,12 @@ from datetime import datetime, timedelta
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
+import msgspec
 from django.utils.functional import Promise
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy, ngettext
 
-from dashboard.alerts import timeseries
+from dashboard.alerts import phrases, timeseries
 from dashboard.alerts.models import Incident, Rule
 from dashboard.alerts.readings import (
     FRESH,
@@ -26,6 +27,7 @@ from dashboard.alerts.readings import (
     reading_of,
 )
 from dashboard.alerts.timeseries import TOOL, Filters, Segment
+from dashboard.metrics import statistics
 from dashboard.metrics.definitions import METRICS, Metric
 from dashboard.metrics.scope import Scope
 from dashboard.rollups import buckets
@@ -38,6 +40,7 @@ Latest = Mapping[str, Incident]
 # The name of a rule's field, and what is wrong with it.
 Faults = Iterator[tuple[str, str]]
 
+_LONGEST_CALM = 30 * MINUTE
 _ERROR_METRICS = ("error_rate", "provider_errors", "provider_error")
 # These count a chain as lost, which it may not be until its retries have had their time.
 _NEED_SETTLED_CHAINS = frozenset(
@@ -167,10 +170,46 @@ class Condition(ABC):
         return timeseries.load(rollup_of(metric), incident.project, edges, (), metric.columns, filters).total({})
 
     def current(self, incident: Incident, now: datetime) -> Figure:
+        return self._calm(incident, now) or self.lately(incident, now)
+
+    def lately(self, incident: Incident, now: datetime) -> Figure:
+        """Over the rule's window. A rate leaves out the time before the trouble, which would water it down."""
         assert incident.rule
         metric, clock = self.metric(reading_of(incident)), clock_for(incident.rule, now)
-        measured = self.measure(incident, [clock.minute - incident.rule.window, clock.end])
-        return figure_of(metric, measured.sums(metric.columns, 0, 1))
+        start = clock.minute - incident.rule.window
+        if metric.is_share_of_count:
+            start = max(start, min(incident.started_at, clock.minute))
+        return self.figure_between(incident, start, clock.end)
+
+    def figure_between(self, incident: Incident, start: datetime, end: datetime) -> Figure:
+        metric = self.metric(reading_of(incident))
+        return figure_of(metric, self.measure(incident, [start, end]).sums(metric.columns, 0, 1))
+
+    def _calm(self, incident: Incident, now: datetime) -> Figure | None:
+        """A rate since its last bad minute, if it has clearly been healthy since then.
+
+        Timeouts and unanswered calls count late, so the newest minutes can spoil a calm but cannot prove one.
+        """
+        reading, clock = reading_of(incident), Clock(now)
+        metric, start = self.metric(reading), max(incident.started_at, clock.minute - _LONGEST_CALM)
+        if not (metric.over and metric.is_share_of_count) or start >= clock.settled().end:
+            return None
+        edges, measured = self.by_slice(incident, start, clock.end)
+        excesses = self._excesses(reading, edges, measured)
+        first = max((index + 1 for index, excess in enumerate(excesses) if excess > 0), default=0)
+        settled = measured.sums(metric.columns, first, max(edges.index(clock.settled().end), first))
+        if (size := settled[metric.over]) <= 0:
+            return None
+        rate = statistics.proportion(settled[metric.of] / size, size)
+        at_worst = {**settled, metric.of: size * (rate.low if reading.falling else rate.high)}
+        if self.excess(reading, at_worst, clock.settled().end - edges[first]) >= 0:
+            return None
+        figure = figure_of(metric, measured.sums(metric.columns, first, len(excesses)))
+        return msgspec.structs.replace(figure, calm_minutes=(now - edges[first]) // MINUTE)
+
+    def from_onset(self, incident: Incident) -> Reading:
+        """The reading that fired, without what came before the trouble."""
+        return reading_of(incident)
 
     def before(self, incident: Incident) -> Figure | None:
         return reading_of(incident).before
@@ -188,13 +227,16 @@ class Condition(ABC):
         ]
         return edges, self.measure(incident, edges)
 
-    def _running_excess(self, incident: Incident, start: datetime, end: datetime) -> dict[datetime, float]:
-        reading, (edges, measured) = reading_of(incident), self.by_slice(incident, start, end)
+    def _excesses(self, reading: Reading, edges: Sequence[datetime], measured: Segment) -> list[float]:
         columns = self.metric(reading).columns
-        excesses = (
+        return [
             self.excess(reading, measured.sums(columns, index, index + 1), last - first)
             for index, (first, last) in enumerate(pairwise(edges))
-        )
+        ]
+
+    def _running_excess(self, incident: Incident, start: datetime, end: datetime) -> dict[datetime, float]:
+        edges, measured = self.by_slice(incident, start, end)
+        excesses = self._excesses(reading_of(incident), edges, measured)
         return dict(zip(edges, accumulate(excesses, initial=0), strict=True))
 
     def began(self, incident: Incident) -> datetime:
@@ -246,7 +288,11 @@ class Condition(ABC):
             pattern = _("%(count)s of %(all)s first attempts")
         else:
             pattern = _("%(count)s of %(all)s attempts")
-        return pattern % {"count": formatting.count(figure.count), "all": formatting.count(figure.out_of)}
+        text = pattern % {"count": formatting.count(figure.count), "all": formatting.count(figure.out_of)}
+        if not figure.calm_minutes:
+            return text
+        length = phrases.duration(figure.calm_minutes * MINUTE)
+        return _("%(counts)s in the last %(length)s") % {"counts": text, "length": length}
 
     def figure_text(self, reading: Reading, figure: Figure) -> str:
         amount, counts = self.amount(reading, figure.value), self.counts(reading, figure)

@@ -263,7 +263,7 @@ class Regression(Condition):
     def metric(self, reading: Reading) -> Metric:
         return SIGNALS[reading.metric].metric
 
-    def current(self, incident: Incident, now: datetime) -> Figure:
+    def lately(self, incident: Incident, now: datetime) -> Figure:
         """Over the last 15 minutes, or as much longer as it takes to show a rise of the size that fired."""
         assert incident.rule
         reading, clock = reading_of(incident), clock_for(incident.rule, now)

@@ -33,8 +33,12 @@ def headline(incident: Incident, figure: Figure | None = None) -> str:
             count,
         ) % {"rule": incident.rule_name, "count": formatting.count(count)}
     guessed = {name: text for name, text in incident.place.items() if name in ("model", "version")}
-    subject = phrases.subject(incident.labels or guessed)
-    return CONDITIONS[incident.kind].headline(incident, figure or latest_figure(incident), subject)
+    condition, figure = CONDITIONS[incident.kind], figure or latest_figure(incident)
+    text = condition.headline(incident, figure, phrases.subject(incident.labels or guessed))
+    if not figure.calm_minutes:
+        return text
+    value = condition.amount(reading_of(incident), figure.value)
+    return _("%(text)s, but is now %(value)s") % {"text": text, "value": value}
 
 
 def advice(incident: Incident, related: Iterable[Incident], found: Diagnosis) -> str:

@@ -6,6 +6,7 @@ import pytest
 
 from dashboard.alerts.evaluate import replay
 from dashboard.alerts.models import Delivery, Rule
+from dashboard.alerts.readings import Figure, reading_of
 from tests.dashboard.alerts.timeline import PARSE_RULE
 from tests.records import STRING
 
@@ -53,7 +54,7 @@ def test_a_preview_counts_only_the_rules_own_traffic(timeline):
     timeline.send(good=400, region="us")
     [live] = timeline.look()
     [previewed] = replay.preview(live.rule, timeline.now).incidents
-    assert previewed.reading["figure"] == live.reading["figure"] == {"value": 0.75, "count": 30, "out_of": 40}
+    assert reading_of(previewed).figure == reading_of(live).figure == Figure(0.75, 30, 40)
 
 
 def test_a_preview_finds_a_regression_in_a_small_version_among_many(timeline):

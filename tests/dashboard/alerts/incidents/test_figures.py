@@ -1,0 +1,55 @@
+"""An incident's figures describe its trouble, whatever else its rule's window holds."""
+
+import pytest
+
+from tests.dashboard.alerts.timeline import PARSE_RULE, prose
+
+
+def headline(timeline, incident):
+    return timeline.api.read(f"incidents/{incident.pk}")["summary"]
+
+
+def test_a_threshold_reports_the_rate_from_the_minute_in_which_the_trouble_began(timeline):
+    timeline.only_rule(**PARSE_RULE | {"above": 0.5})
+    timeline.channel("slack")
+    timeline.send(good=100, ago=10)
+    timeline.send(good=30, bad=20, ago=3)
+    timeline.send(good=10, bad=140, ago=2)
+    [incident] = timeline.look()
+    assert incident.started_at == timeline.minute(3)
+    assert timeline.titles() == ["Warning: Parse-failure rate is 80.0% on gpt-4o-2024-08-06, above 50.0%"]
+    facts = timeline.facts(0)
+    assert (facts["Before"], facts["Now"]) == ("0% (0 of 100 attempts)", "80.0% (160 of 200 attempts)")
+    timeline.look(1)
+    assert "is 80.0%" in headline(timeline, incident)
+
+
+def test_an_open_incident_says_that_its_trouble_has_stopped_until_it_starts_again(timeline):
+    timeline.only_rule(**PARSE_RULE, remind_minutes=4)
+    timeline.channel("slack")
+    timeline.send(bad=100)
+    [incident] = timeline.look()
+    timeline.wait(1)
+    timeline.send(good=50)
+    timeline.look(1)
+    assert "is 66.7%" in headline(timeline, incident)
+    assert timeline.look(2) == [incident]
+    assert timeline.titles()[1] == (
+        "Still firing: Parse-failure rate was 100% on gpt-4o-2024-08-06, above 10.0%, but is now 0%"
+    )
+    assert timeline.facts(1)["Now"] == "0% (0 of 50 attempts in the last 3 minutes)"
+    timeline.send(bad=5)
+    timeline.look(1)
+    assert headline(timeline, incident) == "Parse-failure rate is 67.7% on gpt-4o-2024-08-06, above 10.0%"
+
+
+@pytest.mark.parametrize(("good", "ending"), [(0, ""), (2, ""), (60, ", but is now 100%")])
+def test_only_enough_healthy_traffic_shows_that_a_regression_has_stopped(timeline, good, ending):
+    timeline.keep_rules("Fewer tool calls")
+    timeline.send(good=300, ago=100)
+    timeline.send(bad=60, make=prose)
+    [incident] = timeline.look()
+    timeline.wait(1)
+    timeline.send(good=good)
+    timeline.look(4)
+    assert headline(timeline, incident).endswith(f"on gpt-4o-2024-08-06{ending}")
