@@ -85,6 +85,15 @@ class ToolErrorCount(msgspec.Struct, frozen=True):
     count: int
 
 
+class RunsHit(msgspec.Struct, frozen=True):
+    """The newest runs that met a tool's errors."""
+
+    count: int
+    # Those that a tool's error ended.
+    crashed: int
+    has_more: bool
+
+
 class Diagnosis(msgspec.Struct, frozen=True):
     # The labels that nearly all of the trouble shares.
     where: dict[str, str] = {}
@@ -95,6 +104,7 @@ class Diagnosis(msgspec.Struct, frozen=True):
     retry_usd: float = 0
     # For an incident about executions, the commonest first.
     errors: list[ToolErrorCount] = []
+    runs: RunsHit | None = None
     # For each dimension, the fewest values that held most of the trouble when it fired.
     carriers: dict[str, Sequence[str]] = {}
 

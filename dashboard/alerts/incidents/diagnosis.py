@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
+from heapq import nlargest
 from itertools import accumulate
 from typing import Any
 
@@ -15,6 +16,7 @@ from dashboard.alerts.readings import (
     Culprit,
     Diagnosis,
     Reading,
+    RunsHit,
     ToolErrorCount,
     diagnosis_of,
     filters_of,
@@ -28,7 +30,7 @@ from dashboard.metrics.figures import Figures
 from dashboard.metrics.scope import Scope
 from dashboard.rollups.measures import MEASURES
 from dashboard.rollups.tables import GROUPS, TOTALS
-from dashboard.samples import detail, groups, search
+from dashboard.samples import detail, groups, runs, search
 from ingest import flags
 from ingest.core.judge.snippets import path_of
 from ingest.core.kinds import Kind
@@ -40,6 +42,7 @@ _NEARLY_ALL = 0.9
 _MOST = 0.75
 _MINOR = 0.25
 _MOST_CULPRITS = 3
+_MOST_RUNS = 500
 _STEP = re.compile(r'\.[\w$@-]+|\[\*\]|\["(?:[^"\\]|\\.)*"\]')
 
 
@@ -135,6 +138,18 @@ def _tool_errors(incident: Incident, scope: Scope) -> list[ToolErrorCount]:
     ]
 
 
+def _runs_hit(incident: Incident, scope: Scope) -> RunsHit | None:
+    tools: Sequence[str | None] = selected_by(incident).get(TOOL, ())
+    found = {
+        run.id: run
+        for tool in tools or [None]
+        for run in runs.find(runs.RunSelection(scope, "tool_errors", tool=tool), _MOST_RUNS + 1)
+    }
+    newest = nlargest(_MOST_RUNS, found.values(), key=lambda run: run.at)
+    crashed = sum(run.ending == "crashed" for run in newest)
+    return RunsHit(len(newest), crashed, len(found) > _MOST_RUNS) if found else None
+
+
 def diagnose(incident: Incident, end: datetime | None = None) -> Diagnosis:
     """Of the period that fired, or from its start up to `end`."""
     condition, reading, scope = CONDITIONS[incident.kind], reading_of(incident), scope_of(incident, end)
@@ -142,7 +157,9 @@ def diagnose(incident: Incident, end: datetime | None = None) -> Diagnosis:
     if condition.watches_absence:
         return Diagnosis(before=before)
     if (metric := condition.metric(reading)).is_of_executions:
-        return Diagnosis(before=before, errors=_tool_errors(incident, scope) if metric.of == "execution_errors" else [])
+        if metric.of != "execution_errors":
+            return Diagnosis(before=before)
+        return Diagnosis(before=before, errors=_tool_errors(incident, scope), runs=_runs_hit(incident, scope))
     money = query.total(scope, ["failed_cost_usd", "unpriced_failures", "retry_cost_usd"])
     for item in groups.largest(scope, [reading.group_id]) if reading.group_id else ():
         money = Figures({"failed_cost_usd": item.cost_usd, "unpriced_failures": item.unpriced})

@@ -11,7 +11,7 @@ from dashboard.alerts import phrases
 from dashboard.alerts.conditions.kinds import CONDITIONS
 from dashboard.alerts.incidents import grouping
 from dashboard.alerts.models import Ending, Event, Incident, Rule, Severity
-from dashboard.alerts.readings import Diagnosis, Figure, ToolErrorCount, latest_figure, reading_of
+from dashboard.alerts.readings import Diagnosis, Figure, RunsHit, ToolErrorCount, latest_figure, reading_of
 from dashboard.text import findings, formatting
 
 
@@ -60,6 +60,14 @@ def tool_error(error: ToolErrorCount) -> str:
     words = {"tool": error.tool, "error": findings.error_name(error.type, error.message)}
     text = ngettext("%(tool)s, “%(error)s”, %(count)s time", "%(tool)s, “%(error)s”, %(count)s times", error.count)
     return text % (words | {"count": formatting.count(error.count)})
+
+
+def runs_hit(runs: RunsHit) -> str:
+    if runs.has_more:
+        pattern = _("More than %(count)s. %(crashed)s of the newest %(count)s crashed")
+    else:
+        pattern = _("%(count)s, of which %(crashed)s crashed")
+    return pattern % {"count": formatting.count(runs.count), "crashed": formatting.count(runs.crashed)}
 
 
 def money_lost(found: Diagnosis) -> str:

@@ -87,6 +87,8 @@ def _facts(incident: Incident, related: Sequence[Incident], figure: Figure, foun
             )
         )
     facts += [(_("Top error"), wording.tool_error(error)) for error in found.errors[:1]]
+    if found.runs:
+        facts.append((_("Runs hit"), wording.runs_hit(found.runs)))
     if found.culprits or found.lost_usd or found.retry_usd:
         facts.append((_("Money lost"), wording.money_lost(found)))
     advice = wording.advice(incident, related, found)
@@ -143,6 +145,7 @@ def _resolved(thread: Incident, ended: Sequence[Incident], now: datetime, missed
         (_("Where"), _where(first)),
         (_("Lasted"), _("%(length)s, from %(start)s") % span),
         (_("Why"), _ending(cure)),
+        (_("Runs hit"), wording.runs_hit(found.runs) if found.runs else ""),
         (_("Money lost"), wording.money_lost(found) if found.lost_usd or found.unpriced else ""),
         (_("Also resolved"), _listed([one for one in ended if one not in together])),
         (_("Missed"), _("The alert itself could not be delivered here.") if missed else ""),

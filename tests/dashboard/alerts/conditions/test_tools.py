@@ -4,8 +4,10 @@ import html
 import re
 
 import pytest
+from django.utils.html import strip_tags
 
 from dashboard.alerts.evaluate.replay import preview
+from dashboard.alerts.incidents import diagnosis
 from tests.agent_runs import CRASH, two_steps
 from tests.dashboard.alerts.timeline import NEWER
 from tests.dashboard.rollups.test_rebuilding import add_again
@@ -54,6 +56,26 @@ def test_a_crashing_tool_pages_once_with_its_error_and_runs_and_clears(timeline,
         play(timeline, 40)
         still_open = timeline.look()
     assert still_open == []
+
+
+@pytest.mark.parametrize(
+    ("most", "told", "shown"),
+    [
+        (500, "30, of which 12 crashed", "Runs hit 30 12 of 30 crashed"),
+        (20, "More than 20. 12 of the newest 20 crashed", "Runs hit 20+ 12 of 20 crashed"),
+    ],
+)
+def test_a_tools_alert_counts_the_runs_that_it_hit_and_ended(timeline, viewer, monkeypatch, most, told, shown):
+    monkeypatch.setattr(diagnosis, "_MOST_RUNS", most)
+    timeline.channel("slack")
+    play(timeline, 18, result=CRASH, ago=1)
+    play(timeline, 5, ago=1)
+    for call, _ in runs(timeline, 12):
+        timeline.api.send(call)
+        report(timeline, "create_order", 1, attempt_id=call["id"], duration_ms=900, error={"type": "KeyError"})
+    [incident] = timeline.look()
+    assert timeline.facts(0)["Runs hit"] == told
+    assert shown in " ".join(strip_tags(viewer.get(f"/p/shop/alerts/{incident.pk}").text).split())
 
 
 def test_a_tool_that_always_errs_a_little_is_no_news_until_it_errs_more(timeline):
