@@ -197,6 +197,7 @@ class Condition(ABC):
         edges, measured = self.by_slice(incident, start, clock.end)
         excesses = self._excesses(reading, edges, measured)
         first = max((index + 1 for index, excess in enumerate(excesses) if excess > 0), default=0)
+        first += self._is_partly_bad(reading, measured, first, range(first + 1, len(excesses)))
         settled = measured.sums(metric.columns, first, max(edges.index(clock.settled().end), first))
         if (size := settled[metric.over]) <= 0:
             return None
@@ -234,22 +235,30 @@ class Condition(ABC):
             for index, (first, last) in enumerate(pairwise(edges))
         ]
 
-    def _running_excess(self, incident: Incident, start: datetime, end: datetime) -> dict[datetime, float]:
-        edges, measured = self.by_slice(incident, start, end)
-        excesses = self._excesses(reading_of(incident), edges, measured)
-        return dict(zip(edges, accumulate(excesses, initial=0), strict=True))
+    def _is_partly_bad(self, reading: Reading, measured: Segment, index: int, healthy: range) -> bool:
+        """A slice in which the trouble began or ended can look healthy, yet be clearly worse than those that are."""
+        metric = self.metric(reading)
+        if not (metric.over and metric.is_share_of_count and healthy):
+            return False
+        sides = (healthy.start, healthy.stop), (index, index + 1)
+        counts = (measured.sum(column, *side) for side in sides for column in (metric.of, metric.over))
+        return statistics.shift(*counts) == (-1 if reading.falling else 1)
 
     def began(self, incident: Incident) -> datetime:
         """When the trouble itself began: the newest moment from which the excess is greatest."""
         reading = reading_of(incident)
-        running = self._running_excess(incident, reading.start, reading.end)
-        return min(list(running)[-2::-1], key=running.__getitem__)
+        edges, measured = self.by_slice(incident, reading.start, reading.end)
+        running = list(accumulate(self._excesses(reading, edges, measured), initial=0))
+        first = min(reversed(range(len(edges) - 1)), key=running.__getitem__)
+        return edges[first - self._is_partly_bad(reading, measured, first - 1, range(first - 1))]
 
     def ended(self, incident: Incident, now: datetime) -> datetime:
         """When the trouble itself ended: the oldest moment up to which the excess is greatest."""
-        start = incident.started_at
-        running = self._running_excess(incident, start, max(Clock(now).end, start + MINUTE))
-        return min(max(list(running)[1:], key=running.__getitem__), now)
+        reading, start = reading_of(incident), incident.started_at
+        edges, measured = self.by_slice(incident, start, max(Clock(now).end, start + MINUTE))
+        running = list(accumulate(self._excesses(reading, edges, measured), initial=0))
+        last = max(range(1, len(edges)), key=running.__getitem__)
+        return min(edges[last + self._is_partly_bad(reading, measured, last, range(last + 1, len(edges) - 1))], now)
 
     def after_edit(self, incident: Incident, now: datetime) -> Reading | None:
         """The open incident's reading under its edited rule. None if the rule would not fire on it."""

@@ -25,7 +25,7 @@ from dashboard.alerts.readings import (
     reading_of,
 )
 from dashboard.alerts.timeseries import Filters, Segment, Timeseries, key_of
-from dashboard.metrics import no_reply, statistics
+from dashboard.metrics import no_reply
 from dashboard.metrics.definitions import DURATION_METRICS, METRICS, PUBLIC_METRICS, Metric, readable
 from dashboard.rollups.buckets import DAY, HOUR, MINUTE
 from dashboard.rollups.measures import MEASURES
@@ -294,24 +294,11 @@ class Threshold(Condition):
         """For a sum that is too high, the minute in which it crossed the level."""
         reading = reading_of(incident)
         metric = self.metric(reading)
-        if metric.is_share_of_count:
-            onset = super().began(incident)
-            return onset - MINUTE if self._began_within(incident, onset - MINUTE) else onset
         if reading.falling or not _is_sum(metric):
             return super().began(incident)
         edges, measured = self.by_slice(incident, reading.start, reading.end)
         past = (edge for index, edge in enumerate(edges) if measured.sum(metric.of, 0, index) > (reading.limit or 0))
         return next(past, reading.end) - MINUTE
-
-    def _began_within(self, incident: Incident, minute: datetime) -> bool:
-        """Trouble that starts late in a minute leaves it short of the level, but clearly worse than those before."""
-        reading = reading_of(incident)
-        metric = self.metric(reading)
-        if not metric.over or minute <= reading.start:
-            return False
-        measured = self.measure(incident, [reading.start, minute, minute + MINUTE])
-        counts = (measured.sum(column, index, index + 1) for index in (0, 1) for column in (metric.of, metric.over))
-        return statistics.shift(*counts) == (-1 if reading.falling else 1)
 
     def from_onset(self, incident: Incident) -> Reading:
         reading, start = reading_of(incident), incident.started_at

@@ -3,6 +3,7 @@
 import pytest
 
 from tests.dashboard.alerts.timeline import PARSE_RULE, prose
+from tests.records import error
 
 
 def headline(timeline, incident):
@@ -53,3 +54,20 @@ def test_only_enough_healthy_traffic_shows_that_a_regression_has_stopped(timelin
     timeline.send(good=good)
     timeline.look(4)
     assert headline(timeline, incident).endswith(f"on gpt-4o-2024-08-06{ending}")
+
+
+def test_a_burst_ends_after_the_minute_that_it_only_partly_filled(timeline):
+    timeline.keep_rules("More provider errors")
+    timeline.send(good=300, ago=100)
+    timeline.send(good=40, bad=60, make=error)
+    [incident] = timeline.look()
+    timeline.wait(1)
+    timeline.send(good=80, bad=20, make=error)
+    end = timeline.minute(-1)
+    timeline.wait(1)
+    timeline.send(good=300)
+    timeline.look(3)
+    assert headline(timeline, incident).endswith("but is now 0%")
+    timeline.resolve(incident)
+    incident.refresh_from_db()
+    assert incident.ended_at == end
