@@ -25,9 +25,6 @@ class Partition:
             name = leader[name]
         return name
 
-    def together(self, one: str, other: str) -> bool:
-        return self._find(one) == self._find(other)
-
     def size(self, name: str) -> int:
         return self._sizes.get(self._find(name), 1)
 

@@ -118,9 +118,9 @@ class Assembly:
         for attempt in self.ordered:
             if name := attempt.run_id or (attempt.id not in self.parents and _resendable(attempt)):
                 first = first_with.setdefault(name, attempt.id)
-                if runs.size(first) < limits.STEPS_PER_NAMED_RUN:
+                if runs.size(first) + runs.size(attempt.id) <= limits.STEPS_PER_NAMED_RUN:
                     runs.join(attempt.id, first)
-                elif not runs.together(attempt.id, first):
+                elif runs.size(attempt.id) < runs.size(first):
                     first_with[name] = attempt.id
         return runs.groups()
 

@@ -38,7 +38,7 @@ class _Loaded:
     def add(self, affected: Affected) -> None:
         attempt_ids = affected.attempt_ids | affected.earlier_attempt_ids
         report_ids = affected.report_ids | affected.earlier_report_ids
-        for run in runs.holding(self.project_id, attempt_ids, report_ids):
+        for run in _holding(self.project_id, affected):
             attempt_ids.difference_update(run.attempt_ids)
             report_ids.difference_update(run.report_ids or ())
             if run.id in self.runs:
@@ -70,6 +70,14 @@ class _Loaded:
         rechained = self.chained.run([*marked, *(self.attempts[one.resumes] for one in marked if one.resumes)])
         self.add(Affected({attempt.id for attempt in rechained} - self.attempts.keys(), set()))
         return [(run, found) for run, found in self.assembly.runs() if is_worth_storing(run)]
+
+
+def _holding(project_id: int, affected: Affected) -> list[Run]:
+    """Most of the earlier ones are in the runs of the others, and need no look-up."""
+    found = runs.holding(project_id, affected.attempt_ids, affected.report_ids)
+    attempt_ids = affected.earlier_attempt_ids - {id for run in found for id in run.attempt_ids}
+    report_ids = affected.earlier_report_ids - {id for run in found for id in run.report_ids or ()}
+    return found + runs.holding(project_id, attempt_ids, report_ids)
 
 
 def relink(project_id: int, retained_since: datetime | None) -> None:

@@ -93,6 +93,15 @@ def test_a_run_id_joins_and_parts_attempts_up_to_a_limit(api, project, monkeypat
     assert runs.timeline(project.pk, "one").run.attempt_ids == ["b-0"]
 
 
+def test_overlapping_runs_with_one_run_id_stay_within_the_limit(api, monkeypatch):
+    monkeypatch.setattr(limits, "STEPS_PER_NAMED_RUN", 6)
+    api.send([step for n in range(6) for step in run(f"part{n}", "ok", "ok", at=T + n, run_id="always")])
+    folding.catch_up()
+    assert sql.rows("SELECT id, cardinality(attempt_ids) FROM run ORDER BY id") == [
+        (f"part{n}-0", 6) for n in (0, 2, 4)
+    ]
+
+
 def test_a_timeline_needs_no_bodies_and_is_found_from_any_step(api, project):
     api.send(run("a", CRASH, "Done", cost_usd=1))
     api.post("/api/v1/executions", report("1", attempt_id="a-0"))
