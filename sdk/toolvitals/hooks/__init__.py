@@ -7,13 +7,15 @@ from types import ModuleType
 from typing import Any
 
 from toolvitals.faults import contained
-from toolvitals.hooks import aiohttp, httpx, mcp, tasks, urllib3, websockets
+from toolvitals.hooks import aiohttp, httpx, lm15, mcp, tasks, urllib3, websockets
 
 _PATCHES: dict[str, Callable[[Any], None]] = {
     "httpx": httpx.patch,
     "httpx2": httpx.patch,
     "urllib3": urllib3.patch,
     "aiohttp": aiohttp.patch,
+    "lm15.transports": lm15.patch,
+    "dspy._vendor.lm15.transports": lm15.patch,
     "websockets.sync.client": websockets.patch,
     "websockets.asyncio.client": websockets.patch_async,
     "mcp.client.session": mcp.patch,

@@ -1,12 +1,12 @@
 """httpx and httpx2, at the transport: below it are only sockets, and above it every layer that retries."""
 
-from collections.abc import AsyncIterator, Iterator
 from typing import Any
 
 from toolvitals.capture import routes
 from toolvitals.capture.attempt import Capture
 from toolvitals.capture.begin import begin, is_watched
 from toolvitals.faults import contained
+from toolvitals.hooks.copies import AsyncCopy, AsyncGuarded, Copy, SyncCopy, SyncGuarded
 from toolvitals.hooks.patching import Method, as_bytes, wrap
 from toolvitals.repair.extra import guard_for
 
@@ -23,84 +23,8 @@ def _begin(request: Any) -> Capture | None:
     return begin(request.method, address, path, query, body, request.headers)
 
 
-class _Copy:
-    """Passes a reply through, keeping a copy."""
-
-    def __init__(self, stream: Any, attempt: Capture) -> None:
-        self._stream, self._attempt = stream, attempt
-
-    def __del__(self) -> None:
-        self._attempt.abandon()
-
-
-class _SyncCopy(_Copy):
-    def __iter__(self) -> Iterator[bytes]:
-        attempt = self._attempt
-        try:
-            for data in self._stream:
-                attempt.feed(data)
-                yield data
-        except Exception as error:
-            attempt.finish(error)
-            raise
-        attempt.finish()
-
-    def close(self) -> None:
-        self._attempt.abandon()
-        self._stream.close()
-
-
-class _AsyncCopy(_Copy):
-    async def __aiter__(self) -> AsyncIterator[bytes]:
-        attempt, stream = self._attempt, aiter(self._stream)
-        try:
-            async for data in stream:
-                attempt.feed(data)
-                yield data
-            attempt.finish()
-        except Exception as error:
-            attempt.finish(error)
-            raise
-        finally:
-            attempt.abandon()
-            if hasattr(stream, "athrow"):
-                await stream.aclose()
-
-    async def aclose(self) -> None:
-        self._attempt.abandon()
-        await self._stream.aclose()
-
-
-class _Guarded:
-    """Gives the app what the guard makes of a stream."""
-
-    def __init__(self, stream: Any, pieces: Any, guard: Any) -> None:
-        self._stream, self._pieces, self._guard = stream, pieces, guard
-
-
-class _SyncGuarded(_Guarded):
-    def __iter__(self) -> Iterator[bytes]:
-        while data := self._guard.read(self._pieces):
-            yield data
-
-    def close(self) -> None:
-        self._stream.close()
-
-
-class _AsyncGuarded(_Guarded):
-    async def __aiter__(self) -> AsyncIterator[bytes]:
-        try:
-            while data := await self._guard.read_async(self._pieces):
-                yield data
-        finally:
-            await self._pieces.aclose()
-
-    async def aclose(self) -> None:
-        await self._stream.aclose()
-
-
 @contained
-def _follow(response: Any, attempt: Capture, copy: type[_Copy]) -> Any:
+def _follow(response: Any, attempt: Capture, copy: type[Copy]) -> Any:
     """Gives the guard, if the response's stream needs one."""
     if hasattr(response, "_content"):  # Another wrapper of the transport has read it.
         attempt.answered(response.status_code, response.headers, decompressed=True)
@@ -116,10 +40,10 @@ def _follow(response: Any, attempt: Capture, copy: type[_Copy]) -> Any:
 
 def patch(httpx: Any) -> None:
     # The client checks a stream against its own library's base class.
-    sync_copy = type("SyncCopy", (_SyncCopy, httpx.SyncByteStream), {})
-    async_copy = type("AsyncCopy", (_AsyncCopy, httpx.AsyncByteStream), {})
-    sync_guarded = type("SyncGuarded", (_SyncGuarded, httpx.SyncByteStream), {})
-    async_guarded = type("AsyncGuarded", (_AsyncGuarded, httpx.AsyncByteStream), {})
+    sync_copy = type("SyncCopy", (SyncCopy, httpx.SyncByteStream), {})
+    async_copy = type("AsyncCopy", (AsyncCopy, httpx.AsyncByteStream), {})
+    sync_guarded = type("SyncGuarded", (SyncGuarded, httpx.SyncByteStream), {})
+    async_guarded = type("AsyncGuarded", (AsyncGuarded, httpx.AsyncByteStream), {})
 
     def watched(original: Method) -> Method:
         def handle_request(transport: Any, request: Any) -> Any:
