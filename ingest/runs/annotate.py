@@ -47,10 +47,11 @@ def add_results(
     if step is None:
         attempt.flags |= flags.STARTS_RUN
         return None
-    results, errors = [], {}
+    results, errors, toolset = [], {}, exchange.toolset
     for turn in step.results:
         error, error_id = policy.error_in(turn), None
-        outcome = outcomes.of_error(error) if error else outcomes.of_data(turn.text)
+        unoffered = turn.tool if toolset and turn.tool not in toolset.tools else None
+        outcome = outcomes.of_error(error) if error else outcomes.of_data(turn.text, unoffered)
         if turn.tool and turn.tool.startswith(steps.OUTPUT_TOOLS):
             if outcome is Outcome.DATA and step.interrupted:
                 continue

@@ -45,6 +45,8 @@ def called_by(caller: Attempt, children: Sequence[Attempt], reports: Sequence[Re
         _add_results(calls, child, caller)
     if reports:
         others += _add_reports([*calls, *others], reports)
+    if faulty and len(calls) > 1:
+        _share_refusals(calls)
     return [
         _execution(f"{caller.id}#{number}", evidence, caller.series_id, caller.id)
         for number, evidence in enumerate((*calls, *others))
@@ -142,6 +144,14 @@ def _add_reports(known: Sequence[_Evidence], reports: Sequence[Report]) -> list[
                 further.append(free[-1])
             free[number].reports = (*free[number].reports, report)
     return further
+
+
+def _share_refusals(calls: Sequence[_Evidence]) -> None:
+    """Some frameworks run none of a reply's calls if one is faulty, and send its refusal to them all."""
+    refused = [call for call in calls if call.result and call.result.outcome is Outcome.REFUSAL]
+    shared = {call.error_id for call in refused if call.faulty}
+    for call in refused:
+        call.faulty = call.error_id in shared
 
 
 def _ran(evidence: _Evidence, caller_flags: int) -> bool:

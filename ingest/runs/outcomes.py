@@ -30,6 +30,9 @@ _AS_A_COMPLAINT = re.compile(
     r"|(?<!\bno )(?<!\b0 )(?<!without )(?:error|fail)(?!s?: (?:none|0))"
 )
 _OPENING = 120
+# Zod, pydantic and Ajv report a list of issues, each with its place in the arguments and a message.
+_ISSUE_PLACE = re.compile(r"""["'](?:(?:path|loc)["']: ?[\[(]|instancePath["'])""")
+_FIRST_ISSUE = 400
 
 
 class ErrorKey(NamedTuple):
@@ -45,9 +48,16 @@ def of_error(error: ResultError) -> Outcome:
     return Outcome.ERROR if _MAY_BE_A_CHECK.search(error.type.lower()) else Outcome.CRASH
 
 
-def of_data(text: str) -> Outcome:
+def of_data(text: str, unoffered_tool: str | None = None) -> Outcome:
+    """In any wording, a result that names a tool which the request does not offer says that there is none."""
     opening = text[:_OPENING].lower()
-    if not opening.startswith(("{", "[")):
+    if unoffered_tool and unoffered_tool.lower() in opening:
+        return Outcome.COMPLAINT
+    if opening.startswith("["):
+        issue = text[:_FIRST_ISSUE]
+        if ("message" in issue or "msg" in issue) and _ISSUE_PLACE.search(issue):
+            return Outcome.COMPLAINT
+    elif not opening.startswith("{"):
         for word in _COMPLAINTS:
             if word in opening:
                 return Outcome.COMPLAINT if _AS_A_COMPLAINT.search(opening) else Outcome.DATA

@@ -38,12 +38,14 @@ _REFUSAL = _any_of(
     r"(?:invalid|malformed) (?:json |tool |function )?(?:arguments|args|parameters|params|input) (?:for|to|passed)\b",
     r"invalid (?:native )?(?:json |tool |function )(?:call|arguments|input|name)",
     rf"(?:{_TOOL} (?:{_NAME} )?)?(?:input|arguments?|parameters?) (?:validation|parsing) (?:failed|error)",
+    r"(?:\w{1,20} )?(?:input|arguments?|parameters?) (?:json |schema )?validation (?:failed|error):",
     rf"{_TOOL} (?:arguments (?:are|were) (?:malformed|invalid)|validation failed)",
     r"validation failed for (?:input|tool|function)",
     r"(?:failed to|could not|unable to) (?:parse|decode|validate) (?:the )?(?:tool |function )?(?:call )?arguments",
     r"received tool input did not match",
     rf"argument {_NAME} (?:is required|has type )",
     r"there are `\d+` tool call arguments required",
+    r"(?:(?:the )?model (?:tried to call|called) (?:an? )?)?"
     rf"(?:unknown|no such|unavailable) (?:tool|function)(?: name| available)?(?::| {_NAME}(?:[,.]|$))",
     rf"{_TOOL}(?: with name)?(?: {_NAME})? (?:was |is )?(?:not (?:found|registered|defined|part of)|does ?n.?t exist)",
     rf"{_NAME} is not a valid tool",
@@ -76,10 +78,16 @@ _TOOL_FAILED = _any_of(
 )
 # Not any word: "Standard error:" and "Last error:" are data.
 _KIND = "tool|toolset|system|api|http|network|connection|server|internal|fatal|unexpected|database|sql|request|timeout"
+# What the JSON parsers of Python and JavaScript say.
+_NOT_JSON = _any_of(
+    r"(?:expect|unexpected|unterminated|invalid|illegal|bad|extra)[^\n]{0,70}"
+    r"(?:: line \d+ column \d+ \(char \d+\)| JSON at position \d)",
+    r"unexpected (?:end of JSON input|token [^\n]{0,60} is not valid JSON)",
+)
 # Openings that a log or a page about errors may have too.
 _FAILED = _any_of(
     rf"(?:\[error\]|<error>|错误[:：]|(?:(?:{_KIND}) )?(?:error|exception)(?: \(?\d{{3}}\)?| \[\w+\]|\*\*)?(?::|!| - ))"
-    r"(?!\s*(?:none|null|no|false|n/a|[\d.±% ]+)\s*(?:[,\n]|$))",
+    r"(?!\s*(?:none|null|no|false|n/a|[.± ]*\d[\d.±% ]*)\s*(?:[,\n]|$))",
     rf"(?!error:|exception:){_CLASS}(?::|\(| - |$)",
     r"(?:error|failed|(?:internal )?server error)\.?$",
     r"traceback \(most recent call last\)",
@@ -92,6 +100,7 @@ _FAILED = _any_of(
     r"HTTPS?ConnectionPool\(|[45]\d\d (?:Client|Server) Error:|(?:Client|Server) error '[45]\d\d |HTTP Error [45]\d\d",
     r"request failed with status|all connection attempts failed|fetch failed$",
     r"(?:the|this) operation was aborted",
+    _NOT_JSON,
     r"'\w+' object (?:has no attribute|is not \w+able)|cannot read propert(?:y|ies) of ",
 )
 
@@ -105,9 +114,11 @@ _FLAGGED_ENDINGS = (
     " isError=True",
     " is_error=True",
 )
-_LOG_LINE = re.compile(r"^\W?(?:\d{4}-\d\d-\d\d[T ]|\d\d:\d\d:\d\d|(?:INFO|DEBUG|WARN|WARNING)\b)", re.MULTILINE)
+# Some frameworks escape a result's line breaks.
+_LINE = r"(?:^|\\n)"
+_LOG_LINE = re.compile(_LINE + r"\W?(?:\d{4}-\d\d-\d\d[T ]|\d\d:\d\d:\d\d|(?:INFO|DEBUG|WARN|WARNING)\b)", re.MULTILINE)
 _ERROR_LINE = re.compile(r"^(?:error\b|\w+Error:)", re.IGNORECASE | re.MULTILINE)
-_HEADING = re.compile(r"^#{1,4} \w", re.MULTILINE)
+_HEADING = re.compile(_LINE + r"#{1,4} \w", re.MULTILINE)
 _STACK_FRAME = re.compile(r'^\s+(?:File "|at \S)', re.MULTILINE)
 
 # A plain "Error" or "Exception" counts only where it starts a clause.

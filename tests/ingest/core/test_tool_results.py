@@ -63,6 +63,10 @@ DATA = [
     '{"log": {"error": "old"}}',
     '["Error: card expired"]',
     "[withheld:0123456789abcdef]",
+    "Error: gateway down\\n2026-03-02T10:14:09Z cart paid",
+    "Expected delivery is in line 3, column 2 of the sheet.",
+    "Fixing input validation errors in forms",
+    '[{"path": ["total"], "message": "Invalid input"}]',
 ]
 
 ERRORS = [
@@ -121,9 +125,15 @@ ERRORS = [
     ('[{"type": "text", "text": "Error executing tool pay: down"}]', "Error", "down"),
     ('{"result": {"error": "down"}}', "Error", "down"),
     ('[{"error": "down"}]', "Error", "down"),
+    ("Error: ", "Error", "Error:"),
+    ("Expecting value: line 1 column 1 (char 0)", "Error", "Expecting value: line 1 column 1 (char 0)"),
+    ("Unterminated string in JSON at position 20", "Error", "Unterminated string in JSON at position 20"),
+    ("Unexpected end of JSON input", "Error", "Unexpected end of JSON input"),
 ]
 
 REFUSALS = [
+    "Activity input JSON validation error: Missing key: 'total'",
+    "Model tried to call unavailable tool 'pay'. Available tools: look_up.",
     "1 validation error for create_order\ntotal\n  Field required",
     "create_order() missing 1 required positional argument: 'total'",
     "create_order() got an unexpected keyword argument 'colour'",
