@@ -35,7 +35,7 @@ def check_history(exchange: Exchange, policy: Policy) -> list[Finding]:
         if (turn := turns[position]).role != "tool":
             _await_results(turn, waiting)
             continue
-        call = _take(waiting, turn)
+        call = _take(waiting, turn) or (None if exchange.fault else _take_in_order(waiting, turn))
         if call is None:  # A slow tool's result may come several steps after its call.
             older = _unanswered(turns[:start]) if older is None else older
             call = _take(older, turn)
@@ -120,6 +120,14 @@ def _take(waiting: dict[str, list[Call]], result: Turn) -> Call | None:
     if not waiting[key]:
         del waiting[key]
     return call
+
+
+def _take_in_order(waiting: dict[str, list[Call]], result: Turn) -> Call | None:
+    """A server that accepts a result without its call's id pairs them by their order."""
+    key = next(iter(waiting), None)
+    if result.call_id or key is None or result.tool not in (None, waiting[key][-1].name):
+        return None
+    return _take(waiting, Turn("tool", "", call_id=key))
 
 
 def _add(broken: dict[str, Finding], cause: str, message: str, tool: str | None) -> None:

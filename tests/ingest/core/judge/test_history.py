@@ -158,3 +158,12 @@ def test_a_first_request_continues_nothing_and_no_request_has_no_prompt():
     first = keys("chat", Scene(turns=[("system", "Be brief."), ASK]))
     assert (first.feedback, first.echo, first.nudge) == (None, None, None)
     assert link_keys(read(Record(response=whole("chat", calling()).response))).prompt is None
+
+
+def test_results_without_ids_break_the_history_only_where_the_provider_refuses_them():
+    turns = [ASK, ("assistant", [FIRST, STOCK]), ("tool", FIRST, "Placed"), ("tool", STOCK, "4")]
+    record = whole("chat", calling(turns=turns))
+    for message in record.request["messages"]:
+        message.pop("tool_call_id", None)
+    assert kinds_of(record) == set()
+    assert "broken_history" in kinds_of(Record(request=record.request, error={"status": 400}))
