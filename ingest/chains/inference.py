@@ -64,12 +64,30 @@ def tries_again(attempt: Attempt, failed: Attempt) -> bool:
     return bool(attempt.flags & flags.CALL_ATTEMPT or failed.flags & _NO_CALL_TO_REPEAT)
 
 
-def continues(attempt: Attempt, deployments: Deployments, failed: Attempt) -> bool:
-    if not (
+def _is_soon_after(attempt: Attempt, failed: Attempt, deployments: Deployments) -> bool:
+    return (
         -CLOCK_SLACK <= attempt.at - end_of(failed) <= RETRY_WINDOW
         and may_share_a_chain(attempt, failed, deployments)
         and in_time(failed) < in_time(attempt)
-    ):
+    )
+
+
+def rewords(step: Attempt, sibling: Attempt, deployments: Deployments) -> bool:
+    """Whether a step sends a failed one's results again, with other instructions or tools, or with less history."""
+    return (
+        flags.is_unusable(sibling.flags)
+        and can_be_retried(sibling)
+        and not sibling.chain_id
+        and step.prompt_key != sibling.prompt_key
+        and (step.turns or 0) <= (sibling.turns or 0)
+        # Without ids, the results may be those of a run that looks alike.
+        and any(result.call_key in (step.seek_keys or ()) for result in step.results or ())
+        and _is_soon_after(step, sibling, deployments)
+    )
+
+
+def continues(attempt: Attempt, deployments: Deployments, failed: Attempt) -> bool:
+    if not _is_soon_after(attempt, failed, deployments):
         return False
     if attempt.prompt_key == failed.prompt_key:
         return agree(attempt.origin_key, failed.origin_key)

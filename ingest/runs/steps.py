@@ -1,16 +1,20 @@
 """Reads from one exchange its place in a run: the results that it sends, and the keys of the step before and after."""
 
+import re
 from collections.abc import Sequence
 
 import msgspec
 
 from ingest.core.exchange import Call, Exchange, Turn, last_reply
+from ingest.core.judge.withheld import parsed
 from ingest.core.tool_results import as_text
 from ingest.runs import keys
 from ingest.sources.chat import STAND_IN_ID
 
 # Frameworks take the run's answer through these. Nothing is executed for them.
 OUTPUT_TOOLS = (as_text.ANSWER_TOOL, "final_result")
+_QUOTED_ID = re.compile(r'"(?:id|call_id|tool_call_id)": ?"([\w-]{20,200})"')
+_QUOTE_OPENING = 300
 
 
 class Step(msgspec.Struct, gc=False):
@@ -51,12 +55,31 @@ def read(exchange: Exchange) -> Step | None:
     start, end = last_reply(turns)
     if results := [turn for turn in turns[end:] if turn.role == "tool" and not turn.running]:
         calls = [call for turn in turns[start:end] for call in turn.calls if not call.hosted]
-        return Step(_seeks(exchange, start, calls, results), _named(results, calls), turns[-1].role == "user")
+        interrupted = turns[-1].role == "user"
+        if interrupted and _hands_back_answer(calls, results):
+            return None
+        return Step(_seeks(exchange, start, calls, results), _named(results, calls), interrupted)
     if exchange.previous_reply_id:
         return Step([keys.of_reply(exchange.previous_reply_id)])
-    if turns and turns[-1].role == "user" and _has_no_tool_messages(exchange):
-        return _from_text(turns, start, end)
-    return None
+    if not turns or turns[-1].role != "user":
+        return None
+    if end and (call_id := _quoted_id(turns[end - 1].text)):
+        return Step([keys.of_call(call_id)], [Turn("tool", turns[-1].text, call_id=call_id)], interrupted=True)
+    return _from_text(turns, start, end) if _has_no_tool_messages(exchange) else None
+
+
+def _hands_back_answer(calls: Sequence[Call], results: Sequence[Turn]) -> bool:
+    """Whatever its name, a tool that only returns its arguments before the user speaks took the run's answer."""
+    if len(calls) != 1 or not results[0].text.startswith("{"):
+        return False
+    arguments = parsed(calls[0].arguments)
+    return bool(arguments) and arguments == parsed(results[0].text)
+
+
+def _quoted_id(reply: str) -> str | None:
+    """Some frameworks quote a faulty call as JSON text, and give their feedback as the user."""
+    found = _QUOTED_ID.search(reply, 0, _QUOTE_OPENING) if reply.startswith(("{", "[")) else None
+    return found[1] if found and not keys.may_be_made_up(found[1]) else None
 
 
 def _has_unique_id(call: Call) -> bool:

@@ -17,7 +17,7 @@ from tests.dashboard.rollups.test_rebuilding import add_again
 from tests.dashboard.upkeep.test_erasure import rows_of
 from tests.dashboard.upkeep.test_retention import run_until_settled
 from tests.ingest.runs.steps import CRASH, T, after, report, run, step
-from tests.records import BROKEN, STRING, chat
+from tests.records import BROKEN, GOOD, STRING, chat
 
 COUNTS = ("runs", "executions", "execution_errors", "handled", "retries", "lost_chains")
 TABLES = ("run", "run_member", "link", "execution", "report")
@@ -162,3 +162,35 @@ def test_counts_are_null_for_attempts_from_before_runs_were_followed(api):
     add_again("runs", rebuild=False)
     total = api.total()
     assert (total["runs"], total["executions"], total["execution_error_rate"]) == (None, None, 1)
+
+
+NEW_RULES = {"role": "system", "content": "Be brief"}
+
+
+@pytest.mark.parametrize(
+    ("reword", "wait", "retries"),
+    [
+        (lambda messages: [NEW_RULES | {"content": "Be exact"}, *messages[1:]], 2, 1),
+        (lambda messages: messages[1:], 2, 1),
+        (lambda messages: messages[1:], 200, 0),
+        (lambda messages: [*messages, {"role": "user", "content": "Hello?"}], 2, 0),
+    ],
+)
+def test_results_that_are_soon_sent_again_in_another_prompt_are_a_retry(api, reword, wait, retries):
+    first = step("first", [NEW_RULES, {"role": "user", "content": "Order a lamp"}], T)
+    messages = after(first, "Done")
+    failed = step("failed", messages, T + 2, error={"status": 400})
+    del failed["response"]
+    send_shuffled(api, [first, failed, step("again", reword(messages), T + 2 + wait, ids=[])], 1)
+    assert counts(api) == (1, 1, 0, 0, retries, 1 - retries)
+
+
+def test_a_reply_that_only_looks_like_a_quoted_call_makes_no_execution(api):
+    reply = {"role": "assistant", "content": '{"id": "call_with_the_customer_today"}'}
+    api.send([step("next", [{"role": "user", "content": "Log it"}, reply, {"role": "user", "content": "Thanks"}], T)])
+    assert counts(api) == (1, 0, 0, 0, 0, 0)
+
+
+def test_a_tool_that_returns_its_arguments_in_the_middle_of_a_run_is_executed(api):
+    api.send(run("a", GOOD))
+    assert counts(api) == (1, 1, 0, 0, 0, 0)
