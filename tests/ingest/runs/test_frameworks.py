@@ -7,6 +7,7 @@ from random import Random
 
 from dashboard.metrics import offline
 from dashboard.rollups import folding
+from ingest import flags
 from ingest.assess import Profile, assess
 from ingest.core.judge import WorkBudget
 from ingest.sources.native import to_record
@@ -14,7 +15,7 @@ from ingest.sources.native import to_record
 DATA = Path(__file__).parents[2] / "data"
 SCENARIOS = [
     json.loads(line)
-    for name in ("agents", "more-agents")
+    for name in ("agents", "more-agents", "other-agents")
     for line in gzip.decompress((DATA / f"{name}.jsonl.gz").read_bytes()).splitlines()
 ]
 RECORDS = [record | {"release": scenario["id"]} for scenario in SCENARIOS for record in scenario["records"]]
@@ -40,6 +41,17 @@ def test_every_scenario_is_exact_in_memory():
     series = {item.attempt.series_id: item.series for item in items}
     rows = offline.summarise([item.attempt for item in items], series, ["release"])
     assert mistakes({row.labels["release"]: row for row in rows}) == {}
+
+
+def test_no_healthy_run_has_a_finding():
+    healthy = [record for record in RECORDS if "healthy" in record["release"]]
+    attempts = [assess(to_record(record), Profile(), 0, WorkBudget()).attempt for record in healthy]
+    found = {
+        (record["release"], kind)
+        for record, one in zip(healthy, attempts, strict=True)
+        for kind in flags.kinds_in(one.flags)
+    }
+    assert found == set()
 
 
 def test_every_scenario_is_exact_when_shuffled_and_partly_sent_twice(api):
