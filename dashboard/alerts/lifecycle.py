@@ -68,7 +68,11 @@ def _fire(incident: Incident, now: datetime) -> None:
 
 
 def _end(incident: Incident, now: datetime, **params: object) -> None:
-    incident.ended_at = CONDITIONS[incident.kind].ended(incident, now)
+    condition = CONDITIONS[incident.kind]
+    incident.ended_at = condition.ended(incident, now)
+    # A rule's window may still hold much of the trouble.
+    if incident.ending == Ending.RECOVERED and incident.final_value and (calm := condition.calm(incident, now)):
+        incident.final_value = calm.value
     incident.save()
     _log(incident, Event.Code.RESOLVED, now, **params)
 

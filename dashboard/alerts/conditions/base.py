@@ -170,7 +170,7 @@ class Condition(ABC):
         return timeseries.load(rollup_of(metric), incident.project, edges, (), metric.columns, filters).total({})
 
     def current(self, incident: Incident, now: datetime) -> Figure:
-        return self._calm(incident, now) or self.lately(incident, now)
+        return self.calm(incident, now) or self.lately(incident, now)
 
     def lately(self, incident: Incident, now: datetime) -> Figure:
         """Over the rule's window. A rate leaves out the time before the trouble, which would water it down."""
@@ -185,7 +185,7 @@ class Condition(ABC):
         metric = self.metric(reading_of(incident))
         return figure_of(metric, self.measure(incident, [start, end]).sums(metric.columns, 0, 1))
 
-    def _calm(self, incident: Incident, now: datetime) -> Figure | None:
+    def calm(self, incident: Incident, now: datetime) -> Figure | None:
         """A rate since its last bad minute, if it has clearly been healthy since then.
 
         Timeouts and unanswered calls count late, so the newest minutes can spoil a calm but cannot prove one.

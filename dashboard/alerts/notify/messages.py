@@ -132,6 +132,16 @@ def _firing(about: Announcement, key: str, incidents: dict[int, Incident], now: 
     )
 
 
+def _in_all(incident: Incident) -> str:
+    """A rate over the whole of the trouble."""
+    condition, reading = CONDITIONS[incident.kind], reading_of(incident)
+    if not (incident.ended_at and condition.metric(reading).is_share_of_count):
+        return ""
+    last = Clock(incident.ended_at - incident.ended_at.resolution)
+    figure = condition.figure_between(incident, incident.started_at, max(last.end, Clock(incident.started_at).end))
+    return "" if figure.value is None else condition.figure_text(reading, figure)
+
+
 def _resolved(thread: Incident, ended: Sequence[Incident], now: datetime, missed: bool) -> Message:
     """`ended` are those whose end is news. The first heads the message."""
     first = ended[0]
@@ -144,6 +154,7 @@ def _resolved(thread: Incident, ended: Sequence[Incident], now: datetime, missed
     facts = [
         (_("Where"), _where(first)),
         (_("Lasted"), _("%(length)s, from %(start)s") % span),
+        (_("In all"), _in_all(first)),
         (_("Why"), _ending(cure)),
         (_("Runs hit"), wording.runs_hit(found.runs) if found.runs else ""),
         (_("Money lost"), wording.money_lost(found) if found.lost_usd or found.unpriced else ""),

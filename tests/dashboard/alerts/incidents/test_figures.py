@@ -71,3 +71,17 @@ def test_a_burst_ends_after_the_minute_that_it_only_partly_filled(timeline):
     timeline.resolve(incident)
     incident.refresh_from_db()
     assert incident.ended_at == end
+
+
+def test_a_resolution_gives_the_whole_trouble_and_the_rate_since_it_ended(timeline):
+    timeline.only_rule(**PARSE_RULE | {"above": 0.5})
+    timeline.channel("slack")
+    timeline.send(bad=30)
+    timeline.look()
+    timeline.wait(1)
+    timeline.send(good=10, bad=60)
+    timeline.wait(1)
+    timeline.send(good=150)
+    assert timeline.look(3) == []
+    facts = timeline.facts(1)
+    assert (facts["In all"], facts["Why"]) == ("90.0% (90 of 100 attempts)", "Parse-failure rate is now 0%.")
