@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime, tzinfo
+from datetime import datetime, timedelta, tzinfo
 from typing import Any, Literal
 
 from django.utils.translation import gettext as _
@@ -17,6 +17,7 @@ from dashboard.text.findings import cause_name, error_name, group_name
 from dashboard.text.formatting import count, moment, money, percent
 
 _MOSTLY = 0.6
+_QUIET = timedelta(minutes=15)
 _RATES = {
     "parse_failure_rate": gettext_lazy("a parse-failure rate"),
     "empty_response_rate": gettext_lazy("an empty-response rate"),
@@ -83,6 +84,7 @@ def describe(news: headlines.News, now: datetime, zone: tzinfo) -> Headline:
             group, *others = cause.groups
             tone, text = "bad" if news.since else "warn", _fault(news, moment(news.since, now, zone))
             detail = _joined(lost(total.cost_usd, total.unpriced, is_exact=total.is_exact), repair_advice(cause.items))
+            detail = _joined(detail, _last_seen(news, now, zone))
             if others:
                 params = {"group": [one.pk for one in cause.groups]}
                 return Headline(tone, text, _("See where"), "failures", params=params, detail=detail)
@@ -158,6 +160,13 @@ def _fault(fault: headlines.UnhandledFault, since: str) -> str:
         text = ngettext("%(name)s: %(n)s time since %(since)s.", "%(name)s: %(n)s times since %(since)s.", n)
     times = count(n) if fault.total.is_exact else _("at least %s") % count(n)
     return text % {"name": cause_name(groups), "n": times, "since": since}
+
+
+def _last_seen(fault: headlines.UnhandledFault, now: datetime, zone: tzinfo) -> str:
+    """For a fault that has gone quiet. A group's time is the whole project's, so it may lie outside the period."""
+    last = max(group.last_seen or now for group in fault.cause.groups)
+    is_quiet = fault.scope.start <= last < min(fault.scope.end, now - _QUIET)
+    return _("Last seen at %s.") % moment(last, now, zone) if is_quiet else ""
 
 
 def commonest_error(type: str, message: str) -> str:
