@@ -49,6 +49,8 @@ class Assembly:
             self.children[parent.id].append(child)
         for caller_id, its_reports in callers.find(added, reports).items():
             self.reports[caller_id] += its_reports
+        if self.heads:
+            self.unsettled.update(settling.possible_callers(self.heads.values(), self.ordered, self.reports))
         for one in added:
             children, told = self.children.get(one.id, ()), self.reports.get(one.id, ())
             if children or told:

@@ -1,7 +1,8 @@
 """Cuts a long run into a settled head, which is kept added up, and a tail, which is worked out again for each step."""
 
 from bisect import bisect_right
-from collections.abc import Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import timedelta
 from itertools import accumulate
 from operator import attrgetter
@@ -11,7 +12,8 @@ from msgspec.structs import replace
 from ingest import flags
 from ingest.attempt import Attempt
 from ingest.chains.roles import CHAIN_GAP
-from ingest.runs.run import Run, Settled
+from ingest.runs import keys
+from ingest.runs.run import Report, Run, Settled
 
 # The least that a tail holds. Spans and reports come some seconds after their steps.
 TAIL_STEPS, TAIL_TIME = 4, timedelta(seconds=30)
@@ -55,6 +57,23 @@ def _ties(steps: Sequence[Attempt], parents: Mapping[str, Attempt]) -> Iterator[
         if step.flags & flags.ANSWERED and flags.is_unusable(step.flags) and step.id not in resumed:
             # A later call may still be its next try.
             yield place, bisect_right(steps, step.at + CHAIN_GAP, key=attrgetter("at")) - 1
+
+
+def possible_callers(
+    heads: Iterable[Run], attempts: Iterable[Attempt], reports: Mapping[str | None, Sequence[Report]]
+) -> Iterator[str]:
+    """The heads that may hold the call for a report whose caller among `attempts` did not call its tool."""
+    called = {(attempt.id, tool_id) for attempt in attempts for tool_id in attempt.called_ids or ()}
+    strays = defaultdict(set)
+    for caller_id, its_reports in reports.items():
+        for report in its_reports:
+            if (caller_id, report.tool_id) not in called:
+                for key in filter(None, (report.trace_key, report.run_key)):
+                    strays[key].add(report.tool_id)
+    for head in heads if strays else ():
+        tool_ids = strays[keys.of_trace(head.trace_id or "")] | strays[keys.of_run(head.name or "")]
+        if not tool_ids.isdisjoint(head.tool_ids):
+            yield head.id
 
 
 def to_store(head: Run) -> Settled:

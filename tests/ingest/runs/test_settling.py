@@ -41,6 +41,8 @@ def long_run(name, chance, fields):
             call = record["response"]["choices"][0]["message"]["tool_calls"][0]
             call["function"] = call["function"] | {"name": "find_order"}
             record["request"]["tools"] = [{"type": "function", "function": {"name": "find_order"}}]
+            if chance.random() < 0.3:
+                yield report(f"{id}-nested", timestamp=at + 0.7, **fields)
         elif arguments == GOOD and chance.random() < 0.5:
             names = fields if fields and chance.random() < 0.5 else {"tool_call_id": call_id(id)}
             yield report(f"{id}-report", timestamp=at + 0.6, **names)
@@ -60,7 +62,7 @@ def stored():
     return Counter(row for query in STORED for row in sql.rows(query))
 
 
-@pytest.mark.parametrize("seed", [0, 12, 26])
+@pytest.mark.parametrize("seed", [12, 14, 21])
 def test_runs_that_arrive_live_and_partly_late_are_stored_as_if_they_came_whole(api, seed, monkeypatch):
     monkeypatch.setattr(settling, "TAIL_STEPS", 2)
     monkeypatch.setattr(settling, "TAIL_TIME", timedelta(seconds=5))
