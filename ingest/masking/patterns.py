@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import regex
-from regex import _regex_core as parser
+from regex import _regex_core as parser  # Private: the tests of costly patterns fail if it changes.
 
 from ingest.core.cache import Cache
 

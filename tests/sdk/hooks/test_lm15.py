@@ -3,13 +3,12 @@ import gzip
 import json
 
 import pytest
+from lm15 import transports
 
 import toolvitals
 from tests.sdk import wire
 from tests.sdk.clients import CHAT
 from tests.sdk.loopback import Cut, Raw, refusing_url
-
-transports = pytest.importorskip("lm15.transports")
 
 PATH = "/v1/chat/completions"
 STREAMED = CHAT | {"stream": True}
