@@ -136,7 +136,9 @@ def _p95_ms(request: Request, runs: int) -> float:
 def _trends(pages: httpx2.Client, path: str, period: str) -> Request:
     """The request that a table makes for its rows' trends once it is shown."""
     form = r'hx-post="([^"]*)".*?csrfmiddlewaretoken" value="(\w+).*?name="rows" value="([^"]*)"'
-    url, token, rows = re.findall(form, pages.get(path, params={"range": period}).text, re.DOTALL)[0]
+    if not (found := re.search(form, pages.get(path, params={"range": period}).text, re.DOTALL)):
+        raise SystemExit(f"{path} has no rows in the last {period}. If the kept folder is older than that, delete it.")
+    url, token, rows = found.groups()
     return partial(pages.post, unescape(url), data={"rows": rows}, headers={"HX-Request": "true", "X-CSRFToken": token})
 
 

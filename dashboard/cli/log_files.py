@@ -1,6 +1,5 @@
 """The files named on a command line, read with a progress bar."""
 
-import gc
 import io
 import os
 import sys
@@ -57,8 +56,6 @@ def open_file(path: str, on_read: Callable[[int], Any] = int) -> io.BufferedRead
 
 
 def entries(args: Namespace) -> Iterator[logs.LogRow | logs.BadRow]:
-    # Decoding makes a great many short-lived containers and no cycles, so frequent collections only cost time.
-    gc.set_threshold(100_000, 20, 20)
     on_disk = {path: path != STANDARD_INPUT and os.path.isfile(path) for path in args.files}
     size = sum(map(os.path.getsize, on_disk)) if all(on_disk.values()) else None
     with report.progress(total=size, unit="B", unit_scale=True) as bar:
