@@ -188,7 +188,7 @@ class Condition(ABC):
     def calm(self, incident: Incident, now: datetime) -> Figure | None:
         """A rate since its last bad minute, if it has clearly been healthy since then.
 
-        Timeouts and unanswered calls count late, so the newest minutes can spoil a calm but cannot prove one.
+        A call that times out is recorded late, so the newest minutes can spoil a calm but cannot prove one.
         """
         reading, clock = reading_of(incident), Clock(now)
         metric, start = self.metric(reading), max(incident.started_at, clock.minute - _LONGEST_CALM)
@@ -209,8 +209,14 @@ class Condition(ABC):
         return msgspec.structs.replace(figure, calm_minutes=(now - edges[first]) // MINUTE)
 
     def from_onset(self, incident: Incident) -> Reading:
-        """The reading that fired, without what came before the trouble."""
-        return reading_of(incident)
+        """The reading that fired. A rate leaves out what came before the trouble."""
+        reading, start = reading_of(incident), incident.started_at
+        if not (metric := self.metric(reading)).is_share_of_count or start <= reading.start:
+            return reading
+        sums = self.measure(incident, [start, reading.end]).sums(metric.columns, 0, 1)
+        # Records that came since the rule looked may have cleared these minutes.
+        is_bad = self.excess(reading, sums, reading.end - start) > 0
+        return reading.changed(start=start, figure=figure_of(metric, sums)) if is_bad else reading
 
     def before(self, incident: Incident) -> Figure | None:
         return reading_of(incident).before

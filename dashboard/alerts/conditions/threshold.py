@@ -300,12 +300,6 @@ class Threshold(Condition):
         past = (edge for index, edge in enumerate(edges) if measured.sum(metric.of, 0, index) > (reading.limit or 0))
         return next(past, reading.end) - MINUTE
 
-    def from_onset(self, incident: Incident) -> Reading:
-        reading, start = reading_of(incident), incident.started_at
-        if not self.metric(reading).is_share_of_count or start <= reading.start:
-            return reading
-        return reading.changed(start=start, figure=self.figure_between(incident, start, reading.end))
-
     def after_edit(self, incident: Incident, now: datetime) -> Reading | None:
         reading, rule = reading_of(incident), incident.rule
         assert rule

@@ -25,6 +25,16 @@ def test_a_threshold_reports_the_rate_from_the_minute_in_which_the_trouble_began
     assert "is 80.0%" in headline(timeline, incident)
 
 
+def test_a_regression_leaves_out_the_healthy_attempts_that_made_up_its_minimum(timeline):
+    timeline.keep_rules("More provider errors")
+    timeline.channel("slack")
+    timeline.send(good=500, ago=100)
+    timeline.send(good=20, ago=1)
+    timeline.send(bad=18, make=error)
+    timeline.look()
+    assert timeline.facts(0)["Now"] == "100% (18 of 18 first attempts)"
+
+
 def test_an_open_incident_says_that_its_trouble_has_stopped_until_it_starts_again(timeline):
     timeline.only_rule(**PARSE_RULE, remind_minutes=4)
     timeline.channel("slack")
