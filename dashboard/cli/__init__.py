@@ -30,7 +30,7 @@ COMMANDS = {
 
 
 def main() -> NoReturn:
-    # At exit Python would free every loaded class one by one, which takes a third of a short command's time.
+    # At exit Python would free every loaded class one by one, which takes a fifth of a short command's time.
     atexit.register(gc.freeze)
     # Importing, judging and linking each make tens of thousands of containers, and hardly any cycles.
     gc.set_threshold(10_000)
