@@ -18,6 +18,12 @@ def find(config: SignOn, person: Person) -> Identity | None:
     return Identity.objects.filter(issuer=config.issuer, subject=person.subject).select_related("user").first()
 
 
+def username(config: SignOn, person: Person) -> str:
+    """Empty if they have no account."""
+    accounts = User.objects.filter(identities__issuer=config.issuer, identities__subject=person.subject)
+    return accounts.values_list("username", flat=True).first() or ""
+
+
 def create(config: SignOn, person: Person) -> Identity:
     user = User.objects.create_user(_free_username(person.name))
     return Identity.objects.create(user=user, issuer=config.issuer, subject=person.subject)

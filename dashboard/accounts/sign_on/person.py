@@ -30,7 +30,8 @@ class Person:
             domain = ""
         groups = find(claims, groups_claim)
         names = frozenset(name for name in (groups if isinstance(groups, list) else [groups]) if isinstance(name, str))
-        return cls(str(claims["sub"]), email or str(claims.get("preferred_username") or ""), domain, names)
+        label = email or claims.get("preferred_username") or claims.get("name") or claims["sub"]
+        return cls(str(claims["sub"]), str(label), domain, names)
 
 
 def find(claims: Mapping[str, Any], name: str) -> Any:

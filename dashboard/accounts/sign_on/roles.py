@@ -1,5 +1,6 @@
 """The roles that someone's groups and domain give. They are worked out again at every login."""
 
+import logging
 from collections.abc import Sequence
 from datetime import datetime
 
@@ -11,10 +12,16 @@ from dashboard.accounts.sign_on.person import Person
 from dashboard.config.sign_on import EVERY_PROJECT, SUPERUSER, RoleMapping, SignOn
 from ingest.models import Project
 
+logger = logging.getLogger(__name__)
+
 
 def matching(config: SignOn, person: Person) -> list[RoleMapping]:
     held = {"group": person.groups, "domain": {person.domain} - {""}}
-    return [mapping for mapping in config.mappings if mapping.name in held[mapping.source]]
+    matched = [mapping for mapping in config.mappings if mapping.name in held[mapping.source]]
+    slugs = {EVERY_PROJECT, *Project.objects.values_list("slug", flat=True)}
+    for missing in {mapping.project for mapping in matched} - slugs:
+        logger.warning("TOOLVITALS_OIDC_ROLES gives a role in %r, but there is no such project.", missing)
+    return [mapping for mapping in matched if mapping.project in slugs]
 
 
 def _managed_by(user: User) -> set[Project]:

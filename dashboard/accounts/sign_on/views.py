@@ -1,6 +1,5 @@
 """Sends the browser to the provider, and logs in whoever comes back."""
 
-import json
 from dataclasses import asdict, dataclass
 from datetime import datetime, timedelta
 
@@ -9,6 +8,7 @@ from django.contrib import messages
 from django.contrib.auth import login
 from django.contrib.auth.decorators import login_required
 from django.contrib.auth.models import User
+from django.core import signing
 from django.db import transaction
 from django.http import Http404, HttpRequest, HttpResponse, HttpResponseRedirect
 from django.shortcuts import redirect, render
@@ -62,7 +62,7 @@ def _redirect_uri() -> str:
 
 
 def _no_access(person: Person) -> LoginRefused:
-    who = person.name[:150] or _("That login")
+    who = person.name[:150]
     return LoginRefused(_("%s has no access to any project here. Ask an admin for an invitation link.") % who)
 
 
@@ -83,9 +83,10 @@ def _leave(request: HttpRequest, config: SignOn, pending: _Pending) -> HttpRespo
         # Our content security policy does not let a form lead to another site, even by a redirect.
         response = render(request, "accounts/leaving.html", {"url": begun["url"]})
         response["Refresh"] = f"0; url={begun['url']}"
-    response.set_signed_cookie(
-        _cookie(begun["state"]),
-        json.dumps(asdict(pending)),
+    cookie = _cookie(begun["state"])
+    response.set_cookie(
+        cookie,
+        signing.dumps(asdict(pending), salt=cookie),
         max_age=_TIME_AT_PROVIDER,
         path=reverse("sign_on_callback"),
         secure=settings.SESSION_COOKIE_SECURE,
@@ -120,28 +121,39 @@ def connect(request: HttpRequest) -> HttpResponse:
 @never_cache
 def callback(request: HttpRequest) -> HttpResponse:
     config, cookie = _config(), _cookie(request.GET.get("state", ""))
-    stored = request.get_signed_cookie(cookie, None, max_age=_TIME_AT_PROVIDER)
+    person = None
     try:
-        response = _finish(request, config, stored)
+        pending = _pending(request, cookie)
+        person = _identify(request, config, pending)
+        response = _log_in(request, config, person, pending)
     except LoginRefused as reason:
-        logins.failed("sign_on", str(reason))
+        logins.failed("sign_on", str(reason), identities.username(config, person) if person else "")
         response = _refusal(request, reason, 403)
-    if stored:
+    if cookie in request.COOKIES:
         response.delete_cookie(cookie, reverse("sign_on_callback"), samesite="Lax")
     return response
 
 
-def _finish(request: HttpRequest, config: SignOn, stored: str | None) -> HttpResponse:
+def _pending(request: HttpRequest, cookie: str) -> _Pending:
+    try:
+        return _Pending(**signing.loads(request.COOKIES.get(cookie, ""), salt=cookie, max_age=_TIME_AT_PROVIDER))
+    except signing.BadSignature:
+        reason = _("This login took too long, or did not begin in this browser at %s.") % settings.PUBLIC_URL
+        raise LoginRefused(reason) from None
+
+
+def _identify(request: HttpRequest, config: SignOn, pending: _Pending) -> Person:
     from dashboard.accounts.sign_on import provider
 
-    if not stored:
-        raise LoginRefused(_("This login took too long, or did not begin in this browser at %s.") % settings.PUBLIC_URL)
     if not (code := request.GET.get("code")):
         raise LoginRefused(
             _("The provider did not log you in. It said: %s.") % request.GET.get("error", _("nothing"))[:100]
         )
-    pending, now = _Pending(**json.loads(stored)), timezone.now()
-    person = provider.identify(config, _redirect_uri(), code, nonce=pending.nonce, code_verifier=pending.code_verifier)
+    return provider.identify(config, _redirect_uri(), code, nonce=pending.nonce, code_verifier=pending.code_verifier)
+
+
+def _log_in(request: HttpRequest, config: SignOn, person: Person, pending: _Pending) -> HttpResponse:
+    now = timezone.now()
     user, destination = _admit(request, config, person, pending, now)
     # Refused only now, so that the loss of their last role is committed.
     if not (user.is_active and (user.is_superuser or projects_of(user).exists())):

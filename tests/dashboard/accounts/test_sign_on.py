@@ -84,6 +84,26 @@ def test_someone_whom_nothing_maps_gets_no_account(provider, claims):
     assert is_refused(log_in(provider, **claims).answer, "no access") and User.objects.count() == 1
 
 
+def test_a_role_in_a_project_that_does_not_exist_makes_no_account_and_is_logged(provider, settings, caplog):
+    configure(settings, provider.environment("group:team=admin@shpo"))
+    assert is_refused(log_in(provider, groups=["team"]).answer, "no access") and User.objects.count() == 1
+    assert "'shpo', but there is no such project" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("claims", "username"),
+    [
+        (VERIFIED | {"preferred_username": "sam"}, "dev@example.com"),
+        ({"email": "dev@example.com", "preferred_username": "sam", "name": "Sam Jones"}, "sam"),
+        ({"email": "dev@example.com", "name": "Sam Jones"}, "SamJones"),
+        ({}, "dev"),
+    ],
+)
+def test_an_account_is_named_after_the_best_claim(provider, claims, username):
+    log_in(provider, groups=TEAM, **claims)
+    assert Identity.objects.get().user.username == username
+
+
 def test_groups_and_a_verified_domain_give_the_highest_role_in_each_project(provider):
     Project.named("Other")
     browser = log_in(provider, "/sso?next=/p/shop/settings", groups=TEAM, **VERIFIED)
@@ -182,6 +202,17 @@ def test_an_answer_counts_once_and_only_in_the_browser_that_asked(provider):
     assert [ours.get(back).status_code for _ in "12"] == [302, 403]
 
 
+def test_the_cookie_of_a_login_needs_no_quotes_and_fits_no_other_login(provider):
+    provider.knows("dev", groups=TEAM)
+    ours, theirs = Client(), Client()
+    theirs.get("/sso?next=/p/shop/?a=1,2")
+    back = authorize(provider, ours.get("/sso").url)
+    [own], [other] = ours.cookies.values(), theirs.cookies.values()
+    assert re.fullmatch(r"[\w:-]+", other.coded_value)
+    ours.cookies[own.key] = other.value
+    assert is_refused(ours.get(back), "did not begin in this browser")
+
+
 @pytest.mark.parametrize("changed", ["nonce", "code_challenge", "client_id"])
 def test_a_code_that_was_made_for_another_login_is_refused(provider, client, changed):
     provider.knows("dev", groups=TEAM)
@@ -256,3 +287,17 @@ def test_the_audit_log_has_its_logins_its_refusals_and_the_roles_that_it_gave(pr
     assert refusal.action == "failed_login" and refusal.name.startswith("dev@other.test has no access")
     assert (role.actor, role.name, role.details) == ("Single sign-on", "dev@example.com", {"role": [None, "admin"]})
     assert (login.actor, login.action, login.kind) == ("dev@example.com", "login", "sign_on")
+
+
+def test_the_audit_log_tells_refused_people_apart_and_names_their_accounts(provider):
+    log_in(provider, groups=TEAM)
+    for subject in ("dev", "second", "third"):
+        log_in(provider, subject=subject)
+    log_in(provider, "/sso?join=wrong")
+    refusals = Entry.objects.filter(action="failed_login").order_by("pk")
+    assert [(entry.actor, entry.name.split()[0]) for entry in refusals] == [
+        ("dev", "dev"),
+        ("", "second"),
+        ("", "third"),
+        ("dev", "That"),
+    ]
