@@ -1,5 +1,6 @@
 /**
- * CPU that the SDK adds to a call through OpenAI's client, sending included. Run `node benchmark.mjs` after `npm ci`.
+ * CPU that the SDK adds to a call through OpenAI's client, sending included.
+ * Run `npm ci && npx tsc && node benchmark.mjs`.
  *
  * Each contender is a process of its own that calls a mock. They take turns in short rounds, each ending
  * with a flush, and the figure is the median of the differences within a round.
