@@ -5,6 +5,7 @@ import shutil
 from importlib.metadata import version
 
 import pytest
+from packaging.version import Version
 
 from dashboard.alerts.defaults import DEFAULTS
 from tests.operations.make_release_backup import BACKUPS, records
@@ -41,8 +42,9 @@ def without_new_defaults(now, then):
     ]
 
 
-def test_this_release_has_a_backup():
-    assert (BACKUPS / f"{version('toolvitals')}.zip").exists()
+def test_a_release_has_a_backup_and_later_work_has_a_later_version():
+    current, newest = Version(version("toolvitals")), max(Version(file.stem) for file in BACKUPS.glob("*.zip"))
+    assert current > newest if current.is_devrelease else current == newest
 
 
 @pytest.mark.parametrize("database", ["embedded", "outside"])
