@@ -1,5 +1,5 @@
 # From the root of a checkout: docker build -f docs/deploy/Dockerfile -t toolvitals .
-FROM python:3.11-slim
+FROM python:3.13-slim
 WORKDIR /source
 COPY pyproject.toml constraints.txt README.md LICENSE ./
 COPY dashboard dashboard
