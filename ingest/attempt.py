@@ -16,12 +16,15 @@ class Outcome(IntEnum):
     DATA = 0
     # Words that are data after a sound call, and read as feedback after a faulty one.
     COMPLAINT = 1
+    # An error that may be feedback on the call, by its words or because it has none.
     ERROR = 2
     # An error of a type that no check of the arguments raises.
     CRASH = 3
     REFUSAL = 4
     # The call was turned down by a person or a policy, or only handed over the run's answer.
     NO_EXECUTION = 5
+    # An error in other words. Some frameworks refuse a call like this too, but those convert quoted values.
+    OTHER_ERROR = 6
 
 
 class Result(msgspec.Struct, array_like=True, frozen=True, gc=False):

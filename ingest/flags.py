@@ -33,7 +33,7 @@ PROVIDER_ERROR = KIND[Kind.PROVIDER_ERROR]
 
 # The attempt at which its run counts.
 STARTS_RUN = 1 << 22
-# It failed, and the app ran all of its faulty calls.
+# It failed, and the app ran all of its faulty calls or took them as its answer.
 EXECUTED = 1 << 23
 # It failed, and a later step of its run answers it.
 ANSWERED = 1 << 24
@@ -44,6 +44,8 @@ LAST_CALL = 1 << 25
 # The user spoke after the results that it sends.
 INTERRUPTED = 1 << 26
 OWN_TRACE = 1 << 27
+# Its only faults are numbers or booleans in quotes, which most frameworks convert.
+QUOTED = 1 << 28
 
 FAILED = 1 << 30
 UNCHECKED = 1 << 31
@@ -100,6 +102,11 @@ def is_usable(flags: int) -> bool:
 
 def is_unusable(flags: int) -> bool:
     return flags & (FAILED | HANDLED) == FAILED
+
+
+def is_taken_as_answer(flags: int) -> bool:
+    """A quoted value in a run's answer. Nothing is executed for it, so only a refusal would show."""
+    return flags & (LAST_CALL | QUOTED | ANSWERED) == LAST_CALL | QUOTED
 
 
 def kinds_in(flags: int) -> list[Kind]:

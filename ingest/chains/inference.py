@@ -40,6 +40,11 @@ def agree(one: object, other: object) -> bool:
     return not one or not other or one == other
 
 
+def answered_call(step: Attempt) -> int | None:
+    """The key of the last call that a step sends a result for, if that call has an id of its own."""
+    return next((result.call_key for result in step.results or () if result.call_key in (step.seek_keys or ())), None)
+
+
 def may_share_a_chain(one: Attempt, other: Attempt, deployments: Deployments) -> bool:
     return (
         agree(one.session_id, other.session_id)
@@ -81,7 +86,7 @@ def rewords(step: Attempt, sibling: Attempt, deployments: Deployments) -> bool:
         and step.prompt_key != sibling.prompt_key
         and (step.turns or 0) <= (sibling.turns or 0)
         # Without ids, the results may be those of a run that looks alike.
-        and any(result.call_key in (step.seek_keys or ()) for result in step.results or ())
+        and answered_call(step) is not None
         and _is_soon_after(step, sibling, deployments)
     )
 
@@ -90,7 +95,7 @@ def continues(attempt: Attempt, deployments: Deployments, failed: Attempt) -> bo
     if not _is_soon_after(attempt, failed, deployments):
         return False
     if attempt.prompt_key == failed.prompt_key:
-        return agree(attempt.origin_key, failed.origin_key)
+        return agree(attempt.origin_key, failed.origin_key) and agree(answered_call(attempt), answered_call(failed))
     quotes_reply = attempt.feedback_key == failed.prompt_key and attempt.echo_key == failed.reply_key
     gives_feedback = (quotes_reply and not attempt.results) or attempt.nudge_key == failed.prompt_key
     return gives_feedback and tries_again(attempt, failed)
@@ -101,7 +106,8 @@ def end_of(failed: Attempt) -> datetime:
 
 
 def _marks(attempt: Attempt, deployments: Deployments) -> Marks:
-    return attempt.call_id, attempt.origin_key, attempt.session_id, attempt.trace_id, deployments[attempt.series_id]
+    caller = attempt.origin_key, attempt.session_id, attempt.trace_id, deployments[attempt.series_id]
+    return attempt.call_id, answered_call(attempt), *caller
 
 
 def match(seekers: Iterable[Attempt], free: Iterable[Attempt], deployments: Deployments) -> None:

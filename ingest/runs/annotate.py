@@ -3,8 +3,8 @@
 from ingest import flags
 from ingest.attempt import Attempt, Outcome, Result
 from ingest.core.exchange import Exchange
-from ingest.core.kinds import FAILURES
-from ingest.core.verdict import Policy, Verdict
+from ingest.core.kinds import FAILURES, Kind
+from ingest.core.verdict import Finding, Policy, Verdict
 from ingest.masking import Masker
 from ingest.runs import keys, outcomes, steps
 from ingest.runs.outcomes import ErrorKey
@@ -37,6 +37,19 @@ def add_calls(attempt: Attempt, exchange: Exchange, verdict: Verdict, project_id
             for place, (number, call) in enumerate(places)
             if not calls[place].hosted and ((number, call) in blamed or (number, None) in blamed)
         ]
+        if verdict.repair == "coerced" and all(_is_quoted(one) for one in verdict.findings if one.kind in FAILURES):
+            attempt.flags |= flags.QUOTED
+        if flags.is_taken_as_answer(attempt.flags):
+            attempt.flags |= flags.EXECUTED
+
+
+def _is_quoted(finding: Finding) -> bool:
+    return (
+        finding.kind is Kind.WRONG_TYPE
+        and finding.call is not None
+        and (finding.got or "").startswith('"')
+        and not any(container in (finding.expected or "") for container in ("array", "object"))
+    )
 
 
 def add_results(
@@ -51,7 +64,7 @@ def add_results(
     for turn in step.results:
         error, error_id = policy.error_in(turn), None
         unoffered = turn.tool if toolset and turn.tool not in toolset.tools else None
-        outcome = outcomes.of_error(error) if error else outcomes.of_data(turn.text, unoffered)
+        outcome = outcomes.of_error(error, turn.text) if error else outcomes.of_data(turn.text, unoffered)
         if turn.tool and turn.tool.startswith(steps.OUTPUT_TOOLS):
             if outcome is Outcome.DATA and step.interrupted:
                 continue

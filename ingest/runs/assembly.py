@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from ingest import flags, limits
 from ingest.attempt import Attempt
 from ingest.chains import detours
-from ingest.chains.inference import Deployments, agree
+from ingest.chains.inference import Deployments, agree, answered_call
 from ingest.chains.partition import Partition
 from ingest.core.kinds import Kind
 from ingest.runs import callers, executions, parents, settling
@@ -64,7 +64,8 @@ class Assembly:
                 if attempt.id in self.children:
                     attempt.flags |= flags.ANSWERED
                 ran = {execution.call for execution in self.executions.get(attempt.id, ())}
-                if attempt.faulty_calls and ran.issuperset(attempt.faulty_calls) and not attempt.flags & _NOT_IN_A_CALL:
+                all_ran = attempt.faulty_calls and ran.issuperset(attempt.faulty_calls)
+                if (all_ran and not attempt.flags & _NOT_IN_A_CALL) or flags.is_taken_as_answer(attempt.flags):
                     attempt.flags |= flags.EXECUTED
         detours.mark(self.ordered, self.parents, self.deployments)
 
@@ -134,8 +135,7 @@ def _sent(step: Attempt) -> object:
 
 def _resendable(step: Attempt) -> object:
     """As `_sent`, if ids show that the results are the same ones, and not only alike."""
-    is_named = any(result.call_key in (step.seek_keys or ()) for result in step.results or ())
-    return is_named and not step.flags & flags.INTERRUPTED and _sent(step)
+    return answered_call(step) is not None and not step.flags & flags.INTERRUPTED and _sent(step)
 
 
 def is_worth_storing(run: Run) -> bool:

@@ -165,7 +165,8 @@ def _ran(evidence: _Evidence, caller_flags: int) -> bool:
         return Outcome.REFUSAL not in outcomes or caller_flags & _JUDGED == flags.OFFERED_TOOLS
     if Outcome.CRASH in outcomes and Outcome.REFUSAL not in outcomes:
         return bool(caller_flags & flags.REPAIRABLE)
-    return all(outcome is Outcome.DATA for outcome in outcomes)
+    shows_a_run = (Outcome.DATA, Outcome.OTHER_ERROR) if caller_flags & flags.QUOTED else (Outcome.DATA,)
+    return all(outcome in shows_a_run for outcome in outcomes)
 
 
 _JUDGED = flags.OFFERED_TOOLS | flags.UNCHECKED

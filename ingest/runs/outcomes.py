@@ -11,6 +11,13 @@ from ingest.series import name_id, storable
 
 # A check of the arguments may raise any of these.
 _MAY_BE_A_CHECK = re.compile(r"valid|value|type|key|attr|arg|input|json|pars|syntax|schema|tool|model|^error$|^exc")
+# Words about the arguments, or a request to do better. Words in another script may say the same.
+_MAY_BE_FEEDBACK = re.compile(
+    r"valid|type|arg(?:s\b|ument)|param|input|field|propert|json|pars|schema|format|conver|\bcast|expected|must|should"
+    r"|requir|missing|num(?:ber|eric)|integer|float|decimal|bool|string|\b(?:int|str)\b|malformed|wrong|\bbad\b"
+    r"|correct|\bfix|try again|retry|[^\0-\x7f]"
+)
+_READ_FOR_FEEDBACK = 2_000
 _COMPLAINTS = (
     "invalid",
     "not valid",
@@ -40,12 +47,16 @@ class ErrorKey(NamedTuple):
     message: str
 
 
-def of_error(error: ResultError) -> Outcome:
+def of_error(error: ResultError, text: str) -> Outcome:
+    """`text` is all that was said."""
     if error.type == DECLINED:
         return Outcome.NO_EXECUTION
     if error.refusal:
         return Outcome.REFUSAL
-    return Outcome.ERROR if _MAY_BE_A_CHECK.search(error.type.lower()) else Outcome.CRASH
+    if not _MAY_BE_A_CHECK.search(error.type.lower()):
+        return Outcome.CRASH
+    is_other = error.message and not _MAY_BE_FEEDBACK.search(f"{error.type} {text[:_READ_FOR_FEEDBACK]}".lower())
+    return Outcome.OTHER_ERROR if is_other else Outcome.ERROR
 
 
 def of_data(text: str, unoffered_tool: str | None = None) -> Outcome:

@@ -49,7 +49,7 @@ def read(record: ExecutionRecord, profile: Profile, arrival: float) -> ParsedRep
     )
     key = None
     if error := _error_of(record):
-        report.outcome = outcomes.of_error(error)
+        report.outcome = outcomes.of_error(error, error.message)
         report.error_id, key = outcomes.error_group(project_id, profile.masker, error.type, error.message)
     if record.tool.startswith(steps.OUTPUT_TOOLS) and record.may_be_refusal:
         report.outcome = Outcome.NO_EXECUTION

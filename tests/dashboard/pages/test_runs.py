@@ -69,7 +69,7 @@ def test_a_timeline_shows_retries_calls_and_errors_without_any_bodies(api, viewe
     assert (call["tool"], call["result"], call["duration_ms"]) == ("create_order", "error", 9000)
     assert "create_order failed in step 2: KeyError: <b>lamp</b>" in words(viewer, "run?id=crashed")
     assert "create_order was refused by the app" in words(viewer, "run?id=refused")
-    assert "create_order returned a result 40 ms" in words(viewer, "run?id=fine-answer")
+    assert "create_order ran with no error 40 ms" in words(viewer, "run?id=fine-answer")
     assert "Step 1 gave the app nothing usable: empty reply" in words(viewer, "run?id=alone")
 
 

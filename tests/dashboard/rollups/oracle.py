@@ -183,15 +183,19 @@ def first_steps(attempts, all_chains):
     return [min(run, key=lambda one: (one.at, len(one.messages), not one.failed, one.id)) for run in distinct]
 
 
+def _shows_a_run(plan):
+    return plan.says == "done" or (plan.says == "error" and plan.answers.result == "string")
+
+
 def figures(attempts, key):
     """Counts, and money in cents, for each value of `key(plan)`. Attempts with a key of None are left out."""
     rows, known = defaultdict(Counter), {plan.id for plan in attempts}
-    done = {plan.answers.id for plan in attempts if plan.answers and plan.says == "done"}
+    done = {plan.answers.id for plan in attempts if plan.answers and _shows_a_run(plan)}
     for plan in attempts:
         plan.executed = plan.id in done
         if plan.answers and plan.says != "refusal":
             caller = plan.answers if plan.answers.id in known else plan
-            if plan.says == "done" or caller is plan or not caller.failed:
+            if _shows_a_run(plan) or caller is plan or not caller.failed:
                 rows[key(replace(caller, at=plan.at))].update(executions=1, execution_errors=plan.says == "error")
     all_chains = list(chains(attempts))
     for first in first_steps(attempts, all_chains):

@@ -16,12 +16,13 @@ from ingest.series import OTHER, tool_id
 from ingest.storage.queries import runs
 from tests.dashboard.rollups.test_rollups import ever
 from tests.ingest.runs.steps import CRASH, T, after, call_id, report, run, step
-from tests.records import GOOD, STRING
+from tests.records import BROKEN, GOOD, STRING
 
 DOWN = {"type": "ConnectionError", "message": "shard 7 is down"}
 ASK = [{"role": "user", "content": "Order two"}]
 PAIR = step("pair", ASK, T, ids=[call_id("x"), call_id("y")], trace_id="t")
 SPAN = {"trace_id": "t", "may_be_refusal": True}
+VAGUE = "An error occurred while running the tool."
 
 # The attempts, the reports, and the executions, errors, handled failures and lost chains that they make.
 CASES = {
@@ -51,13 +52,44 @@ CASES = {
         (2, 1, 0, 0),
     ),
     "a faulty call that ran and crashed": (
-        run("a", "An error occurred while running the tool.", arguments=STRING),
+        run("a", VAGUE, arguments=BROKEN),
         [report("1", attempt_id="a-0", error=DOWN)],
         (1, 1, 1, 0),
     ),
     "a faulty call whose refusal has a span": (
-        run("a", "An error occurred while running the tool.", arguments=STRING, trace_id="t"),
+        run("a", VAGUE, arguments=BROKEN, trace_id="t"),
         [report("1", error="Error running tool", **SPAN)],
+        (0, 0, 0, 1),
+    ),
+    "a vague error after a quoted number": (run("a", VAGUE, arguments=STRING), [], (1, 1, 1, 0)),
+    "the same, if it asks for another try": (
+        run("a", f"{VAGUE} Please try again.", arguments=STRING),
+        [],
+        (0, 0, 0, 1),
+    ),
+    "a crash after a quoted number, of a type that a check may raise": (
+        run("a", "", arguments=STRING, trace_id="t")[:1],
+        [report("1", error={"type": "KeyError", "message": "'lamp-01'"}, **SPAN)],
+        (1, 1, 1, 0),
+    ),
+    "a vague span of a quoted number that the result refuses": (
+        run("a", "Error: total must be a number", arguments=STRING, trace_id="t"),
+        [report("1", error="Error running tool", **SPAN)],
+        (0, 0, 0, 1),
+    ),
+    "an error in another script after a quoted number": (
+        run("a", "错误：参数不对", arguments=STRING),
+        [],
+        (0, 0, 0, 1),
+    ),
+    "a withheld error after a quoted number": (
+        run("a", '{"error": "[withheld:0a1b]"}', arguments=STRING),
+        [],
+        (0, 0, 0, 1),
+    ),
+    "a vague error after a quoted list, which frameworks refuse": (
+        run("a", VAGUE, arguments='{"skus": "[1]"}', schema={"properties": {"skus": {"type": "array"}}}),
+        [],
         (0, 0, 0, 1),
     ),
     "two spans with no attempt": (

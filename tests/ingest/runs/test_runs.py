@@ -1,5 +1,6 @@
 """Which attempts are one run, what is stored of it, and how it is found."""
 
+import json
 from datetime import UTC, datetime, timedelta
 from random import Random
 
@@ -194,3 +195,33 @@ def test_a_reply_that_only_looks_like_a_quoted_call_makes_no_execution(api):
 def test_a_tool_that_returns_its_arguments_in_the_middle_of_a_run_is_executed(api):
     api.send(run("a", GOOD))
     assert counts(api) == (1, 1, 0, 0, 0, 0)
+
+
+def answering(record):
+    """The same record, with its tool renamed to the one by which pydantic-ai takes a run's answer."""
+    return json.loads(json.dumps(record).replace("create_order", "final_result"))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "expected"), [(STRING, (1, 0, 0, 1, 0, 0)), (BROKEN, (1, 0, 0, 0, 0, 1)), ("{}", (1, 0, 0, 0, 0, 1))]
+)
+def test_an_answer_that_only_quotes_a_number_is_handled(api, arguments, expected):
+    api.send(answering(chat("a", arguments)))
+    assert counts(api) == expected
+
+
+def test_an_answer_that_quotes_a_number_and_is_refused_is_retried(api):
+    first = step("first", [{"role": "user", "content": "Add it up"}], T, STRING)
+    second = step("second", after(first, "1 validation error for Total"), T + 2)
+    send_shuffled(api, [answering(first), answering(second)], 1)
+    assert counts(api) == (1, 0, 0, 0, 1, 0)
+
+
+@pytest.mark.parametrize("batch", [1, 10])
+def test_a_run_that_died_does_not_take_the_step_of_the_next_with_its_prompt(api, project, batch):
+    first, died = run("a", "Done", prompt="Order a lamp")
+    del died["response"]
+    records = [first, died | {"error": {"status": 429}}, *run("b", "Done", prompt="Order a lamp", at=T + 10)]
+    send_shuffled(api, records, batch)
+    assert counts(api) == (2, 2, 0, 0, 0, 1)
+    assert listed(project, failed=True) == ["a-0"]
