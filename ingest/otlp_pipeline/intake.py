@@ -160,7 +160,8 @@ def _share_retry_counts(model_calls: Sequence[TracedCall]) -> None:
 
 def _detached(span: Span) -> Span:
     names = (name for name in span.attributes.keys() if name.startswith(_WAITING_ATTRIBUTES))  # noqa: SIM118
-    return msgspec.structs.replace(span, attributes={name: span.attributes.get(name) for name in names}, name="")
+    attributes = {name: span.attributes.get(name) for name in names}
+    return msgspec.structs.replace(span, attributes=attributes, name="", raised="")
 
 
 def _masked_span(span: Span, masker: Masker) -> Span:

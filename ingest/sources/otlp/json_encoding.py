@@ -105,10 +105,10 @@ def _listed(parent: Json, key: str) -> list[Json]:
 
 
 def _span(span: Json, scope: str, labels: Json) -> Span:
-    failure, status = None, span.get("status") or {}
-    if status.get("code") in (telemetry.STATUS_ERROR, "STATUS_CODE_ERROR"):
-        exceptions = [event for event in _listed(span, "events") if event.get("name") == "exception"]
-        failure = {"message": status.get("message")} | (_pairs(exceptions[-1].get("attributes")) if exceptions else {})
+    status = span.get("status") or {}
+    has_failed = status.get("code") in (telemetry.STATUS_ERROR, "STATUS_CODE_ERROR")
+    exceptions = [event for event in _listed(span, "events") if event.get("name") == "exception"]
+    exception = _pairs(exceptions[-1].get("attributes")) if exceptions else {}
     return Span(
         _id(span, "traceId"),
         _id(span, "spanId"),
@@ -119,9 +119,10 @@ def _span(span: Json, scope: str, labels: Json) -> Span:
         labels,
         _pairs(span.get("attributes")),
         int(span.get("droppedAttributesCount") or 0),
-        failure,
+        {"message": status.get("message")} | exception if has_failed else None,
         str(span.get("name") or ""),
         span.get("kind") or 0,
+        str(exception.get("exception.type", "")),
     )
 
 

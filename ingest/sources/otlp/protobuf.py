@@ -100,6 +100,7 @@ def span(text: msgspec.Raw, origin: Emitter) -> Span | Unreadable:
         sent = _Span.FromString(bytes(text))
     except DecodeError:
         return Unreadable("The span is not valid protobuf")
+    exception = _last_exception(sent.events)
     return Span(
         sent.trace_id[:ID_BYTES].hex(),
         sent.span_id[:ID_BYTES].hex(),
@@ -110,9 +111,10 @@ def span(text: msgspec.Raw, origin: Emitter) -> Span | Unreadable:
         origin.labels,
         _LazyAttributes(sent.attributes),
         sent.dropped_attributes_count,
-        _failure(sent) if sent.status.code == telemetry.STATUS_ERROR else None,
+        {"message": sent.status.message} | exception if sent.status.code == telemetry.STATUS_ERROR else None,
         sent.name,
         sent.kind,
+        str(exception.get("exception.type", "")),
     )
 
 
@@ -181,9 +183,9 @@ def _varint(message: memoryview, at: int) -> tuple[int, int]:
     raise DecodeError
 
 
-def _failure(span: Any) -> Json:
-    exceptions = [event for event in span.events if event.name == "exception"]
-    return {"message": span.status.message} | (_pairs(exceptions[-1].attributes) if exceptions else {})
+def _last_exception(events: Any) -> Json:
+    exceptions = events and [event for event in events if event.name == "exception"]
+    return _pairs(exceptions[-1].attributes) if exceptions else {}
 
 
 def _pairs(pairs: Any) -> Json:

@@ -63,6 +63,8 @@ class Span(msgspec.Struct, gc=False):
     name: str = ""
     # OTLP's number for a client's span, a server's, and so on.
     kind: int | str = 0
+    # The type of the last exception event, whatever the status.
+    raised: str = ""
 
     @property
     def duration_ms(self) -> float | None:

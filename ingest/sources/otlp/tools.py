@@ -126,8 +126,7 @@ def _unwrapped(facts: _ToolFacts) -> _ToolFacts:
 
 
 def _tool_span(span: Span, facts: _ToolFacts) -> ToolSpan | None:
-    raised = str((span.failure or {}).get("exception.type"))
-    if not facts.tool or raised.endswith(_CONTROL_FLOW):
+    if not facts.tool or span.raised.endswith(_CONTROL_FLOW) or span.attributes.get("pydantic_ai.tool.deferral.name"):
         return None
     if not span.span_id:
         raise ValueError("it has no span id")
@@ -145,7 +144,7 @@ def _tool_span(span: Span, facts: _ToolFacts) -> ToolSpan | None:
         "may_be_refusal": True,
     }
     record = msgspec.convert(span.labels | fields, ExecutionRecord)
-    record.error = None if raised.endswith(_HANDOVER) else _error(span, facts)
+    record.error = None if span.raised.endswith(_HANDOVER) else _error(span, facts)
     is_mcp = span.attributes.get("mcp.method.name")
     return ToolSpan(record, _record_id(span.trace_id, span.parent_id) if is_mcp else None)
 

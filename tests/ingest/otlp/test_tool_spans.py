@@ -68,6 +68,8 @@ def test_each_dialect_gives_the_tool_its_time_and_its_exception(read, attributes
         span(GENAI | {"pydantic_ai.tool.failure_stage": "validation"}, **raising("ValidationError", "1 error")),
         span(GENAI, **raising("pydantic_ai.exceptions.ApprovalRequired", "")),
         span(OPENINFERENCE, **raising("langgraph.errors.GraphInterrupt", "Ask the user")),
+        span(OPENINFERENCE, events=raising("langgraph.errors.GraphInterrupt", "Ask the user")["events"]),
+        span(GENAI | {"pydantic_ai.tool.deferral.name": "ApprovalRequired"}),
     ],
 )
 def test_a_span_in_which_no_tool_ran_is_no_execution(read, made):
