@@ -48,6 +48,14 @@ scenario("with no id, a tool's call is known by its arguments and its session", 
   assert.deepEqual([charge.name, charge.length], ["charge", 1]);
 });
 
+scenario("edited arguments do not tie a tool to another session's call", async ({ provider, collector }) => {
+  const charge = tool("charge", () => {});
+  provider.will(json(completion(["a1", {}])), json(completion(["b1", { amount: 2 }])));
+  for (const sessionId of ["a", "b"]) await context({ sessionId }, () => provider.call());
+  context({ sessionId: "b" }, () => charge({ amount: 1 }));
+  assert.equal((await collector.only("executions")).tool_call_id, "b1");
+});
+
 scenario("a tool that starts before its stream ends is tied too", async ({ provider, collector }) => {
   const charge = tool("charge", () => {});
   provider.willStall(sse({ choices: [{ delta: completion(["early", {}]).choices[0].message }] }));

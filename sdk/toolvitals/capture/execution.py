@@ -12,6 +12,7 @@ from toolvitals.capture.attempt import Capture
 from toolvitals.delivery import sender
 from toolvitals.encoding import credentials
 from toolvitals.encoding.execution import MESSAGE_CHARACTERS, RawExecution
+from toolvitals.encoding.raw import RawRecord
 from toolvitals.faults import contained, warn_once
 from toolvitals.settings import Json
 from toolvitals.tracking import labels, origin
@@ -59,8 +60,15 @@ class WatchedExecution(RawExecution):
         if not self.is_pending:
             self._sender.submit(self)
 
+    def _may_answer(self, attempt: RawRecord) -> bool:
+        return attempt.settings.key == self.settings.key and all(
+            attempt.fields[name] == self.fields[name]
+            for name in ("session_id", "run_id")
+            if name in attempt.fields and name in self.fields
+        )
+
     def ties(self) -> Json:
-        among = [reply for reply in self._replies if reply.raw.settings.key == self.settings.key]
+        among = [reply for reply in self._replies if self._may_answer(reply.raw)]
         call = recent.claim(among, self.fields["tool"], self._arguments, self._lineage, self.fields["source"])
         if call is None:
             return {}

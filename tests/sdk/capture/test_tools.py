@@ -211,6 +211,16 @@ def test_a_tool_that_is_run_again_answers_the_same_call(collector):
     assert tied(collector) == [call, call]
 
 
+@pytest.mark.parametrize("label", ["session_id", "run_id"])
+def test_edited_arguments_do_not_tie_an_execution_to_another_users_call(collector, label):
+    with toolvitals.context(**{label: "a"}):
+        ask("{}")
+    with toolvitals.context(**{label: "b"}):
+        edited = ask(GOOD)
+        order(5)
+    assert tied(collector) == edited
+
+
 def test_concurrent_runs_with_the_same_call_keep_their_own(collector):
     async def in_task(function, *arguments):
         return await asyncio.create_task(asyncio.to_thread(function, *arguments))
