@@ -95,13 +95,22 @@ def failing(scope: Scope, most: int, ran_by_tool: Sequence[Figures] | None = Non
         worst = _worst_stretch(rows)
         failed, ran = _totals(worst)
         if failed >= _FEWEST_ERRORS and statistics.proportion(failed / ran, ran, Z_SURE).low > _TOLERATED / 2:
-            stretches.append((worst[-1] is not rows[-1], -failed, id, worst))
-    found = []
-    for has_recovered, _, id, worst in sorted(stretches)[:most]:
-        from_onset = _from_onset(scope, id, worst, step)
-        period = scope.during(_period(scope, from_onset, step).start, _period(scope, worst, step).end)
-        found += [FailingTool(one, *_totals(from_onset), period, has_recovered) for one in errors(period, [id])[:1]]
-    return found
+            stretches.append((worst[-1] is not rows[-1], -failed, id))
+    found = (one for _, _, id in sorted(stretches)[:most] for one in _described(scope, id, by_tool[id], step))
+    return sorted(found, key=lambda one: one.has_recovered)
+
+
+def _described(scope: Scope, tool_id: int, rows: Sequence[Figures], step: timedelta) -> list[FailingTool]:
+    """It has recovered once enough executions after its worst stretch show a lower rate."""
+    rows, finest = _with_sharp_edges(scope, tool_id, rows, step)
+    worst = _worst_stretch(rows)
+    since = rows[rows.index(worst[0]) :]
+    (failed, ran), (failed_later, ran_later) = _totals(worst), _totals(since[len(worst) :])
+    has_recovered = ran_later > 0 and statistics.proportion(failed_later / ran_later, ran_later).high < failed / ran
+    period = _period(scope, worst, finest)
+    if not has_recovered:
+        period, worst = scope.during(period.start, scope.end), since
+    return [FailingTool(one, *_totals(worst), period, has_recovered) for one in errors(period, [tool_id])[:1]]
 
 
 def _totals(rows: Sequence[Figures]) -> tuple[int, int]:
@@ -110,13 +119,19 @@ def _totals(rows: Sequence[Figures]) -> tuple[int, int]:
     return failed, ran
 
 
-def _from_onset(scope: Scope, tool_id: int, stretch: Sequence[Figures], step: timedelta) -> Sequence[Figures]:
-    """The stretch from the minute in which it began: its first bucket is split, and the healthy start dropped."""
+def _with_sharp_edges(
+    scope: Scope, tool_id: int, rows: Sequence[Figures], step: timedelta
+) -> tuple[Sequence[Figures], timedelta]:
+    """Splits the first and last buckets of the worst stretch, down to minutes. Gives the step that they then have."""
     for finer in (buckets.HOUR, buckets.MINUTE):
-        if finer < step and (parts := counts(_period(scope, stretch[:1], step), (), finer, [tool_id])):
-            rows, step = [*parts, *stretch[1:]], finer
-            stretch = rows[rows.index(next(iter(_worst_stretch(rows)), rows[0])) :]
-    return stretch
+        if finer < step:
+            worst = _worst_stretch(rows)
+            edges = {row.bucket: _period(scope, [row], step) for row in (worst[0], worst[-1])}
+            parts = {bucket: counts(period, (), finer, [tool_id]) for bucket, period in edges.items()}
+            split = [part for row in rows for part in parts.get(row.bucket, [row])]
+            if all(parts.values()) and _worst_stretch(split):
+                rows, step = split, finer
+    return rows, step
 
 
 def _worst_stretch(rows: Sequence[Figures]) -> Sequence[Figures]:

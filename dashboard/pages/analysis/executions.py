@@ -61,11 +61,12 @@ def of_one_tool(filters: Filters, tool: Tool) -> dict[str, Any]:
     total = next(iter(executions.figures(scope, tool_ids=ids)), None)
     if not total:
         return {}
-    points = executions.figures(scope, step=filters.step, tool_ids=ids)
+    axis = charts.fitted(filters)
+    points = executions.figures(axis.scope, step=axis.step, tool_ids=ids)
 
     def chart(title: Any, *names: str) -> tuple[Any, list[charts.Line], dict[str, Any]]:
         lines = [charts.Line(METRICS[name].title, 7, dash, {}, points, name) for dash, name in enumerate(names)]
-        return title, lines, charts.Timeline(filters, lines).figure(names[0], tool=tool.name)
+        return title, lines, charts.Timeline(axis, lines).figure(names[0], tool=tool.name)
 
     drawn = [chart(_("Executions"), "executions"), chart(_("Error rate"), "execution_error_rate")]
     if total["timed"]:

@@ -121,6 +121,21 @@ def test_a_failing_tool_is_counted_from_the_minute_in_which_it_began(api, viewer
     assert re.search(r"failed in 20 of 20 executions since [^.]*\d:59\.", words(viewer, f"?range={period}"))
 
 
+@pytest.mark.parametrize("period", ["24h", "30d"])
+def test_a_recovery_within_one_bucket_of_the_chart_is_told_by_the_minute(api, viewer, period):
+    hour = time.time() % 3600 + 2 * 3600
+    send_runs(api, "down", 20, hour - 60 - 10, result=CRASH)
+    send_runs(api, "after", 40, hour - 3 * 60 - 10)
+    assert re.search(r"failed in 20 of 20 executions from [^.]*:01 to [^.]*:02\.", words(viewer, f"?range={period}"))
+
+
+def test_a_few_good_executions_are_no_recovery_of_a_tool_that_fails_half_the_time(api, viewer):
+    send_runs(api, "bad", 20, 600, result=CRASH)
+    send_runs(api, "good", 20, 600)
+    send_runs(api, "lucky", 2, 120)
+    assert "create_order has failed in 20 of 42 executions since" in words(viewer, "")
+
+
 def test_a_fault_that_the_app_handles_is_no_trouble_on_any_page(api, viewer):
     send_runs(api, "old", 100, 3 * 3600, served="gpt-4o-old")
     send_runs(api, "new", 100, 600, STRING, served="gpt-4o-new")
