@@ -33,6 +33,7 @@ class Project(models.Model):
     sensitive_tools = ArrayField(models.TextField(), default=list, blank=True)
     confidence_floor = models.FloatField(default=Policy().confidence_floor)
     error_patterns = ArrayField(models.TextField(), default=list, blank=True)
+    data_tools = ArrayField(models.TextField(), default=list, blank=True)
     mask_patterns = ArrayField(models.TextField(), default=list, blank=True)
     # The address of a trace in the team's own tracer, with `{trace_id}` in it.
     trace_url = models.TextField(db_default="", default="", blank=True)
@@ -82,7 +83,7 @@ class Project(models.Model):
         matches = ErrorPatterns(self.error_patterns).match if self.error_patterns else None
         return Profile(
             self.pk,
-            Policy(frozenset(self.sensitive_tools), self.confidence_floor, matches),
+            Policy(frozenset(self.sensitive_tools), self.confidence_floor, matches, frozenset(self.data_tools)),
             Masker(self.mask_patterns),
             {name.lower(): own_price(**price) for name, price in self.prices.items()},
         )

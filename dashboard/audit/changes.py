@@ -44,7 +44,7 @@ WATCHED = {
     "ingest.Project": Watched(
         "project",
         _name,
-        "name time_zone sensitive_tools confidence_floor error_patterns prices body_days attempt_days",
+        "name time_zone sensitive_tools confidence_floor error_patterns data_tools prices body_days attempt_days",
         "slug is_demo reprice_due retained_since deleted_until has_rollup_gaps created_at changed_at",
     ),
     "ingest.DiskUse": Watched(

@@ -62,7 +62,7 @@ def add_results(
         return None
     results, errors, toolset = [], {}, exchange.toolset
     for turn in step.results:
-        error, error_id = policy.error_in(turn), None
+        error, error_id = policy.error_in(turn, turn.tool), None
         unoffered = turn.tool if toolset and turn.tool not in toolset.tools else None
         outcome = outcomes.of_error(error, turn.text) if error else outcomes.of_data(turn.text, unoffered)
         if turn.tool and turn.tool.startswith(steps.OUTPUT_TOOLS):

@@ -98,6 +98,15 @@ class ProjectForm(EditForm, NewProjectForm):
             SEARCHED_LENGTH,
         ),
     )
+    data_tools = LinesField(
+        forms.CharField(max_length=200),
+        max_length=200,
+        label=_("Tools that return data about errors"),
+        help_text=_(
+            "One name a line, such as a search of tickets or logs. From now on, their results are not read for errors. "
+            "An exception, a result that your app flags and a match of a pattern above still count."
+        ),
+    )
     mask_patterns = LinesField(
         forms.CharField(max_length=500, validators=[_check_pattern]),
         max_length=20,
@@ -119,7 +128,7 @@ class ProjectForm(EditForm, NewProjectForm):
         model = Project
         fields = [
             *("name", "time_zone", "trace_url", "sensitive_tools", "confidence_floor"),
-            *("error_patterns", "mask_patterns"),
+            *("error_patterns", "data_tools", "mask_patterns"),
         ]
 
 

@@ -53,7 +53,7 @@ def check_history(exchange: Exchange, policy: Policy) -> list[Finding]:
             continue
         if not turn.text or turn.text.isspace():
             _add(broken, "empty_result", "a tool result is empty", tool)
-        if (error := policy.error_in(turn)) and not _is_feedback(error, call, exchange):
+        if (error := policy.error_in(turn, tool)) and not _is_feedback(error, call, exchange):
             got = render(error.message or turn.text)
             errors.append(Finding(Kind.TOOL_ERROR, f"the tool's result is an error: {got}", _short(tool), got=got))
     for calls in waiting.values():
