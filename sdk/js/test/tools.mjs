@@ -52,7 +52,7 @@ scenario("edited arguments do not tie a tool to another session's call", async (
   const charge = tool("charge", () => {});
   provider.will(json(completion(["a1", {}])), json(completion(["b1", { amount: 2 }])));
   for (const sessionId of ["a", "b"]) await context({ sessionId }, () => provider.call());
-  context({ sessionId: "b" }, () => charge({ amount: 1 }));
+  context({ sessionId: "b" }, () => charge({ amount: 77 }));
   assert.equal((await collector.only("executions")).tool_call_id, "b1");
 });
 

@@ -4,6 +4,7 @@ import inspect
 import time
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext
+from types import TracebackType
 from typing import Any, overload
 
 from toolvitals._core.limits import ID_LENGTH, LABEL_LENGTH
@@ -12,7 +13,6 @@ from toolvitals.capture.attempt import Capture
 from toolvitals.delivery import sender
 from toolvitals.encoding import credentials
 from toolvitals.encoding.execution import MESSAGE_CHARACTERS, RawExecution
-from toolvitals.encoding.raw import RawRecord
 from toolvitals.faults import contained, warn_once
 from toolvitals.settings import Json
 from toolvitals.tracking import labels, origin
@@ -51,25 +51,21 @@ class WatchedExecution(RawExecution):
         return self
 
     @contained
-    def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, _: object) -> None:
+    def __exit__(self, kind: type[BaseException] | None, error: object, traceback: TracebackType | None) -> None:
         self.fields["duration_ms"] = round((time.perf_counter() - self.started) * 1000, 3)
         # An interruption, such as a cancelled task, is the app's doing.
         if kind and issubclass(kind, Exception):
             self.is_pending = any(base.__name__ in _PAUSES for base in kind.__mro__)
             self.fail(kind.__name__, error)
+        if kind is TypeError and traceback and not traceback.tb_next:
+            # The arguments did not fit the function, so it never began.
+            self.fields["may_be_refusal"] = True
         if not self.is_pending:
             self._sender.submit(self)
 
-    def _may_answer(self, attempt: RawRecord) -> bool:
-        return attempt.settings.key == self.settings.key and all(
-            attempt.fields[name] == self.fields[name]
-            for name in ("session_id", "run_id")
-            if name in attempt.fields and name in self.fields
-        )
-
     def ties(self) -> Json:
-        among = [reply for reply in self._replies if self._may_answer(reply.raw)]
-        call = recent.claim(among, self.fields["tool"], self._arguments, self._lineage, self.fields["source"])
+        among = [reply for reply in self._replies if reply.raw.settings.key == self.settings.key]
+        call = recent.claim(among, self.fields, self._arguments, self._lineage)
         if call is None:
             return {}
         # A worker's thread has none of the labels that were in force for the model call.

@@ -98,17 +98,18 @@ class _Fit(NamedTuple):
     unreported: bool
 
 
-def claim(
-    among: Sequence[RecentReply], tool: str, arguments: Json, lineage: Sequence[int], source: str
-) -> AskedCall | None:
-    """The call that an execution answers. `among` has the oldest reply first."""
-    fits = []
+def claim(among: Sequence[RecentReply], execution: Json, arguments: Json, lineage: Sequence[int]) -> AskedCall | None:
+    """The call that an execution with these fields answers. `among` has the oldest reply first."""
+    tool, source, fits = execution["tool"], execution["source"], []
     for distance, reply in _nearest_first(among, lineage):
         settled = False
         for call in reply.calls():
             if not _names(call.tool, tool):
                 continue
             equal = [_equal(value, call.arguments[name]) for name, value in arguments.items() if name in call.arguments]
+            # Labels alone rule out no call, since a queue may run a tool with those of the task before.
+            if arguments and not any(equal) and _are_apart(execution, call.attempt):
+                continue
             fit = _Fit(all(equal), -distance, sum(equal), source not in call.sources)
             # One sign may be missing: middleware changes arguments, a tool is retried, a worker runs it.
             if fit.agrees + (distance < _UNRELATED) + fit.unreported >= 2:
@@ -130,6 +131,10 @@ def _nearest_first(among: Sequence[RecentReply], lineage: Sequence[int]) -> Iter
         yield from ((distance, reply) for reply in left if flow in reply.lineage)
         left = [reply for reply in left if flow not in reply.lineage]
     yield from ((_UNRELATED, reply) for reply in left)
+
+
+def _are_apart(one: Json, other: Json) -> bool:
+    return any(name in one and name in other and one[name] != other[name] for name in ("session_id", "run_id"))
 
 
 def _names(on_wire: str, tool: str) -> bool:

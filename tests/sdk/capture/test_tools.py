@@ -221,6 +221,22 @@ def test_edited_arguments_do_not_tie_an_execution_to_another_users_call(collecto
     assert tied(collector) == edited
 
 
+def test_a_tool_that_a_queue_runs_with_stale_labels_is_tied_by_its_arguments(collector):
+    with toolvitals.context(session_id="a"):
+        calls = ask(GOOD)
+    with toolvitals.context(session_id="stale"):
+        order(399)
+    assert tied(collector) == calls
+
+
+def test_arguments_that_do_not_fit_the_function_may_be_a_refusal(collector):
+    with pytest.raises(TypeError):
+        order(note="No total")
+    with pytest.raises(TypeError):
+        fails(TypeError("Its own"))
+    assert [execution.get("may_be_refusal") for execution in collector.executions()] == [True, None]
+
+
 def test_concurrent_runs_with_the_same_call_keep_their_own(collector):
     async def in_task(function, *arguments):
         return await asyncio.create_task(asyncio.to_thread(function, *arguments))

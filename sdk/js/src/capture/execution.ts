@@ -81,19 +81,14 @@ class Execution {
 
   /** The fields that come from the model call that asked for it. */
   private ties(): Json {
-    const among = this.replies.filter(({ key, fields }) => key === this.settings.key && agree(fields, this.fields));
-    const [reply, call] = recent.claim(among, this.clues) ?? [];
+    const among = this.replies.filter(({ key }) => key === this.settings.key);
+    const [reply, call] = recent.claim(among, this.fields, this.clues) ?? [];
     const id = call ? call.id : this.clues.callId;
     const byId = id && id.length <= tables.limits.ID_LENGTH ? { tool_call_id: id } : {};
     if (!(reply && call)) return byId;
     const inherited = mapValues(reply.fields, (value, name) => (isLabel(name) ? value : undefined));
     return { ...merge(inherited, this.labels), ...byId, tool: label(call.name), attempt_id: reply.fields.id };
   }
-}
-
-/** Whether two records may be of one session and one run. */
-function agree(one: Json, other: Json): boolean {
-  return ["session_id", "run_id"].every((name) => !(one[name] && other[name]) || one[name] === other[name]);
 }
 
 type Work<Given extends unknown[], Result> = (...given: Given) => Result;

@@ -71,7 +71,8 @@ export interface Clues {
 }
 
 /** The call that an execution answers. */
-export function claim(among: readonly Reply[], { tool, args, place, callId }: Clues): [Reply, Call] | undefined {
+export function claim(among: readonly Reply[], fields: Json, clues: Clues): [Reply, Call] | undefined {
+  const { tool, args, place, callId } = clues;
   let best: { score: number; reply: Reply; at: number } | undefined;
   const nearestFirst = [...among.filter((one) => one.place === place), ...among.filter((one) => one.place !== place)];
   for (const reply of nearestFirst) {
@@ -81,6 +82,8 @@ export function claim(among: readonly Reply[], { tool, args, place, callId }: Cl
       if (!isIdentified && (!names(call.name, tool) || (callId && call.id))) continue;
       const shared = Object.keys(args).filter((name) => Object.hasOwn(call.args, name));
       const equal = shared.filter((name) => isEqual(args[name], call.args[name])).length;
+      // Labels alone rule out no call, since a queue may run a tool with those of the task before.
+      if (!(isIdentified || equal) && Object.keys(args).length && areApart(fields, reply.fields)) continue;
       const signs = [isIdentified || equal === shared.length, reply.place === place, !reply.reported.has(at)];
       const [agrees, isNear, isUnreported] = signs.map(Number);
       // One sign may be missing: middleware changes arguments, a tool is retried, a queue's worker runs it.
@@ -93,6 +96,10 @@ export function claim(among: readonly Reply[], { tool, args, place, callId }: Cl
   }
   best?.reply.reported.add(best.at);
   return best && [best.reply, best.reply.calls()[best.at]];
+}
+
+function areApart(one: Json, other: Json): boolean {
+  return ["session_id", "run_id"].some((name) => one[name] && other[name] && one[name] !== other[name]);
 }
 
 /** Some frameworks put the name of a plugin or a server before a tool's own. */
