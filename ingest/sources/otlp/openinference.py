@@ -38,7 +38,7 @@ _FIELDS = msgspec.json.Decoder(Undecoded)
 def describe(span: Span) -> Description:
     get = span.attributes.get
     provider = get("llm.provider") or get("llm.system")
-    request, response = _request(get("input.value")), decoded(get("output.value"))
+    request, response = _request(get("input.value")), _response(get("output.value"))
     history = _history_field(response)
     if history and isinstance(request, dict) and "model" in request and history in request:
         return Description(provider, request["model"], request, response, raw=True, withheld=_unfinished(response))
@@ -62,9 +62,28 @@ def _request(text: Any) -> Any:
         return decoded(text)
 
 
+def _response(text: Any) -> Any:
+    """The Agents SDK for JavaScript puts a chat completion in a list."""
+    match value := decoded(text):
+        case [{"choices": _} as completion]:
+            return completion
+    return value
+
+
 def _echoed_request(items: list[Any], response: Json) -> Json:
     """The Agents SDK's span holds only the input items, but a Responses reply repeats the rest of its request."""
-    return {name: response[name] for name in _ECHOED if response.get(name) is not None} | {"input": items}
+    echoed = {name: response[name] for name in _ECHOED if response.get(name) is not None}
+    return echoed | {"input": list(map(_as_sent, items))}
+
+
+def _as_sent(item: Any) -> Any:
+    """In JavaScript, it has names of its own for calls and their results."""
+    match item:
+        case {"type": "function_call", "callId": call_id}:
+            return item | {"call_id": call_id}
+        case {"type": "function_call_result", "callId": call_id, "output": {"text": output} | output}:
+            return {"type": "function_call_output", "call_id": call_id, "output": output}
+    return item
 
 
 def _history_field(response: Any) -> str | None:
