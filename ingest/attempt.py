@@ -80,7 +80,7 @@ class Attempt(msgspec.Struct, omit_defaults=True, gc=False):
     # The `deduplication.Route`s by which it came, and the ids of the records that were merged into it.
     routes: int | None = None
     other_ids: list[str] | None = None
-    # A hash of its reply's id. It is unique where positive: later calls with the same reply id have it negated.
+    # A hash of its reply's id, or of an error's trace and model. It is unique where positive: later calls negate it.
     reply_hash: int | None = None
 
     # What the record says of its chain.

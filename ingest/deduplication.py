@@ -38,6 +38,9 @@ def mark(item: Assessment, project_id: int, route: int, arrival: float) -> None:
     attempt.routes = route
     if is_distinctive(reply_id):
         attempt.reply_hash = name_id(project_id, reply_id)
+    elif attempt.flags & flags.PROVIDER_ERROR and attempt.trace_id:
+        # The errors of one trace are then told apart as calls with a repeated reply id are.
+        attempt.reply_hash = name_id(project_id, attempt.trace_id, item.series.model)
     if not item.record.timestamp and attempt.at == datetime.fromtimestamp(arrival, UTC):
         attempt.untimed = True
 

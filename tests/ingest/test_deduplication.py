@@ -14,7 +14,7 @@ from tests.conftest import Api
 from tests.ingest.otlp.exports import START, call, genai, send, span, stored, traces, verdicts
 from tests.ingest.sources.test_litellm import entries
 from tests.ingest.test_imports import load
-from tests.records import BROKEN, chat
+from tests.records import BROKEN, GOOD, chat, error
 
 REPLY = "chatcmpl-Bd0Kh8oOOL8d"
 TRACE = f"{1:032x}"
@@ -126,3 +126,21 @@ def test_twins_that_arrive_at_once_count_once(api):
     with ThreadPoolExecutor(3) as pool:
         assert sum(pool.map(deliver, ["API", "OTLP", "LiteLLM"])) == 60
     assert sql.rows("SELECT count(*) FROM attempt WHERE cardinality(other_ids) = 2") == [(60,)]
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_each_provider_error_of_a_trace_counts_once_from_two_sources(api, order):
+    fields = {"prompt": "Order a lamp", "trace_id": TRACE, "latency_ms": 100}
+    tries = [error(f"try-{n}", timestamp=START + n, **fields) for n in range(2)]
+    tries.append(chat("last", GOOD, timestamp=START + 2, **fields))
+    spans = [span(genai(id=None), n + 1, start=n, seconds=0.1, error="429") for n in range(2)]
+    for deliver in [lambda: api.send(tries), lambda: send(api, traces(*spans))][::order]:
+        deliver()
+    total = api.total()
+    assert (total["attempts"], total["provider_errors"], total["retries"], total["lost_chains"]) == (3, 2, 2, 0)
+
+
+def test_errors_of_another_trace_or_model_are_other_calls(api):
+    api.send([error("a", timestamp=START, trace_id="other"), error("b", timestamp=START, trace_id=TRACE, asked="o3")])
+    send(api, traces(span(genai(id=None), error="429")))
+    assert api.total()["provider_errors"] == 3
