@@ -104,9 +104,8 @@ def is_unusable(flags: int) -> bool:
     return flags & (FAILED | HANDLED) == FAILED
 
 
-def is_taken_as_answer(flags: int) -> bool:
-    """A quoted value in a run's answer. Nothing is executed for it, so only a refusal would show."""
-    return flags & (LAST_CALL | QUOTED | ANSWERED) == LAST_CALL | QUOTED
+def is_quoted_answer(flags: int) -> bool:
+    return flags & (LAST_CALL | QUOTED) == LAST_CALL | QUOTED
 
 
 def kinds_in(flags: int) -> list[Kind]:

@@ -95,7 +95,9 @@ def continues(attempt: Attempt, deployments: Deployments, failed: Attempt) -> bo
     if not _is_soon_after(attempt, failed, deployments):
         return False
     if attempt.prompt_key == failed.prompt_key:
-        return agree(attempt.origin_key, failed.origin_key) and agree(answered_call(attempt), answered_call(failed))
+        # A fallback to another wire format, which has another toolset, may rewrite the calls' ids.
+        same_call = attempt.toolset_id != failed.toolset_id or agree(answered_call(attempt), answered_call(failed))
+        return same_call and agree(attempt.origin_key, failed.origin_key)
     quotes_reply = attempt.feedback_key == failed.prompt_key and attempt.echo_key == failed.reply_key
     gives_feedback = (quotes_reply and not attempt.results) or attempt.nudge_key == failed.prompt_key
     return gives_feedback and tries_again(attempt, failed)

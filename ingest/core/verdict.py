@@ -7,7 +7,7 @@ import msgspec
 
 from .exchange import Call, Turn
 from .kinds import Kind
-from .tool_results import ResultError, read_result
+from .tool_results import ResultError, blames, read_result
 
 Outcome = Literal["ok", "failed", "unchecked"]
 Repair = Literal["repaired", "coerced", "rescued", "no"]
@@ -70,13 +70,13 @@ class Policy(msgspec.Struct, frozen=True):
     confidence_floor: float = 0.7
     # Whether a tool's result matches one of the project's own error patterns.
     matches_error_pattern: Callable[[str], bool] | None = None
-    # Tools that fetch text which may read like an error. Only a flag or a pattern makes their result one.
+    # Tools that fetch text which may read like an error. Their results are not read for the usual signs of one.
     data_tools: frozenset[str] = frozenset()
 
     def error_in(self, result: Turn, tool: str | None) -> ResultError | None:
         """The error that a tool's result reports, or None if it is data."""
         if result.error is msgspec.UNSET:
             text, matches = result.text, self.matches_error_pattern
-            flagged = result.is_error or (matches is not None and matches(text))
+            flagged = result.is_error or (matches is not None and matches(text)) or bool(tool and blames(text, tool))
             result.error = read_result(text, flagged) if flagged or tool not in self.data_tools else None
         return result.error

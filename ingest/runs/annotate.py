@@ -39,7 +39,8 @@ def add_calls(attempt: Attempt, exchange: Exchange, verdict: Verdict, project_id
         ]
         if verdict.repair == "coerced" and all(_is_quoted(one) for one in verdict.findings if one.kind in FAILURES):
             attempt.flags |= flags.QUOTED
-        if flags.is_taken_as_answer(attempt.flags):
+        # Linking takes this back if the app refuses the answer.
+        if flags.is_quoted_answer(attempt.flags):
             attempt.flags |= flags.EXECUTED
 
 

@@ -65,9 +65,15 @@ class Assembly:
                     attempt.flags |= flags.ANSWERED
                 ran = {execution.call for execution in self.executions.get(attempt.id, ())}
                 all_ran = attempt.faulty_calls and ran.issuperset(attempt.faulty_calls)
-                if (all_ran and not attempt.flags & _NOT_IN_A_CALL) or flags.is_taken_as_answer(attempt.flags):
+                if (all_ran and not attempt.flags & _NOT_IN_A_CALL) or self._is_taken_as_answer(attempt):
                     attempt.flags |= flags.EXECUTED
         detours.mark(self.ordered, self.parents, self.deployments)
+
+    def _is_taken_as_answer(self, attempt: Attempt) -> bool:
+        """Nothing is executed for an answer, so only a refusal shows: of this one, or of the one that it repeats."""
+        parent = self.parents.get(attempt.id)
+        is_refused = attempt.id in self.children or (parent and flags.is_quoted_answer(parent.flags))
+        return flags.is_quoted_answer(attempt.flags) and not is_refused
 
     def runs(self) -> Iterator[tuple[Run, list[Execution]]]:
         """Each run with its executions. It marks the attempt at which each run counts."""

@@ -13,9 +13,9 @@ from ingest.series import name_id, storable
 _MAY_BE_A_CHECK = re.compile(r"valid|value|type|key|attr|arg|input|json|pars|syntax|schema|tool|model|^error$|^exc")
 # Words about the arguments, or a request to do better. Words in another script may say the same.
 _MAY_BE_FEEDBACK = re.compile(
-    r"valid|type|arg(?:s\b|ument)|param|input|field|propert|json|pars|schema|format|conver|\bcast|expected|must|should"
-    r"|requir|missing|num(?:ber|eric)|integer|float|decimal|bool|string|\b(?:int|str)\b|malformed|wrong|\bbad\b"
-    r"|correct|\bfix|try again|retry|[^\0-\x7f]"
+    r"valid|type|arg(?:s\b|ument)|param|input|field|propert|json|pars|schema|\bformat|conver|\bcast|expected|must|should"
+    r"|requir|missing|num(?:ber|eric)|integer|float|decimal|bool|string|\b(?:int|str)\b|malformed|(?<!went )wrong"
+    r"|bad (?:call|value|request)|correct|\bfix|try again|retry|[^\W\da-z_]"
 )
 _READ_FOR_FEEDBACK = 2_000
 _COMPLAINTS = (
@@ -29,12 +29,20 @@ _COMPLAINTS = (
     "fail",
     "unknown",
     "not found",
+    "is not ",
+    "bad arg",
 )
 # Tried once one of those words is found. A call that worked may get "expected delivery" or "no errors".
 _AS_A_COMPLAINT = re.compile(
-    r"invalid|not valid|unexpected|unknown|not found|must |missing"
+    r"invalid|not valid|unexpected|unknown|not found|must |missing|is not (?:of type|one of)|bad arg"
     r"|(?:is|are|field) required|required (?:prop|field|arg|param)|expected.*\b(?:got|received|but|found)\b"
     r"|(?<!\bno )(?<!\b0 )(?<!without )(?:error|fail)(?!s?: (?:none|0))"
+)
+# An object may be any data, so it takes a validator's own words.
+_AS_AN_OBJECTS_COMPLAINT = re.compile(
+    r"""is (?:a required|not of type|not one of)|field required|invalid[_ ](?:arg|param|input|type|request|value)"""
+    r"""|(?:must|should) be (?:an? |of type )?(?:valid |one of|number|integer|string|boolean|array|object)"""
+    r"""|valid["']: ?false|validation_?errors?["']: ?[\[{][^\]}]|loc["']: ?[\[(]["']"""
 )
 _OPENING = 120
 # Zod, pydantic and Ajv report a list of issues, each with its place in the arguments and a message.
@@ -68,7 +76,10 @@ def of_data(text: str, unoffered_tool: str | None = None) -> Outcome:
         issue = text[:_FIRST_ISSUE]
         if ("message" in issue or "msg" in issue) and _ISSUE_PLACE.search(issue):
             return Outcome.COMPLAINT
-    elif not opening.startswith("{"):
+    elif opening.startswith("{"):
+        if _AS_AN_OBJECTS_COMPLAINT.search(opening):
+            return Outcome.COMPLAINT
+    else:
         for word in _COMPLAINTS:
             if word in opening:
                 return Outcome.COMPLAINT if _AS_A_COMPLAINT.search(opening) else Outcome.DATA

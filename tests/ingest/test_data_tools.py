@@ -27,3 +27,9 @@ def test_a_listed_tool_still_fails_by_an_exception_or_a_pattern(api, admin):
     api.send(run("a", TICKET, "Sorry, the index is down"))
     api.post("/api/v1/executions", report("1", attempt_id="a-0", error={"type": "KeyError"}))
     assert counts(api) == (2, 2, 1)
+
+
+def test_a_listed_tools_refusal_is_still_feedback(api, admin):
+    admin.post("/p/shop/settings", SETTINGS | {"data_tools": "create_order"})
+    api.send(run("a", '{"error": "AI_InvalidToolInputError: Invalid input for tool create_order"}', arguments="{}"))
+    assert counts(api) == (0, 0, 0) and api.total()["handled"] == 0

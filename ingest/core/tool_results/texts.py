@@ -55,7 +55,9 @@ _REFUSAL = _any_of(
 _DECLINED = re.compile(
     rf"(?:error: )?{_TOOL}(?: {_NAME})?(?: execution| invocation| use)? (?:was |has been )?"
     r"(?:not approved|denied|(?:rejected|declined|cancell?ed) by (?:the )?user)"
-    rf"|(?:the )?user (?:rejected|denied|declined|doesn.t want to proceed with) (?:this )?{_TOOL}",
+    rf"|(?:the )?user (?:rejected|denied|declined|doesn.t want to proceed with) (?:this )?{_TOOL}"
+    # instructor asks again with this, and runs no tool at all.
+    r"|validation error(?:\(s\))? found:\n",
     re.IGNORECASE,
 )
 # Said only within an error, and never as its opening.
@@ -74,6 +76,8 @@ _TOOL_FAILED = _any_of(
     r"(?:has )?(?:failed|errored|crashed|raised|threw|timed out|returned an error|did not return a result)\b",
     rf"(?:{_TOOL}(?: {_NAME})?(?: execution| invocation)?|execution) error(?=:| in )",
     rf"error (?:in|from) {_TOOL}",
+    rf"{_NAME} (?:raised|threw) (?:an? )?{_CLASS}",
+    r"\[tool[_ ]error\]|tool_error:",
     r"<tool_use_error>|MCP error -?\d|工具(?:调用|执行)(?:失败|出错)",
 )
 # Not any word: "Standard error:" and "Last error:" are data.
@@ -86,7 +90,8 @@ _NOT_JSON = _any_of(
 )
 # Openings that a log or a page about errors may have too.
 _FAILED = _any_of(
-    rf"(?:\[error\]|<error>|错误[:：]|(?:(?:{_KIND}) )?(?:error|exception)(?: \(?\d{{3}}\)?| \[\w+\]|\*\*)?(?::|!| - ))"
+    rf"(?:\[error\]|<error>|错误[:：]|(?:(?:{_KIND}) )?(?:error|exception|failed(?!\W+\d))"
+    rf"(?: \(?\d{{3}}\)?| \[\w+\]|\*\*)?(?::|!| - ))"
     r"(?!\s*(?:none|null|no|false|n/a|[.± ]*\d[\d.±% ]*)\s*(?:[,\n]|$))",
     rf"(?!error:|exception:){_CLASS}(?::|\(| - |$)",
     r"(?:error|failed|(?:internal )?server error)\.?$",
@@ -107,6 +112,7 @@ _FAILED = _any_of(
 _OPENS_AS_TOOL_FAILURE = re.compile(_any_of(_TOOL_FAILED, _REFUSAL), re.IGNORECASE)
 _OPENS_AS_FAILURE = re.compile(_FAILED, re.IGNORECASE)
 _IS_REFUSAL = re.compile(rf"(?:^|[:.] +|\n|\([\"']|>|failed as ){_REFUSAL}|{_REFUSAL_WITHIN}", re.IGNORECASE)
+_BLAME = re.compile(r"([\w.-]+)(?:\(\))? (?:failed|errored|crashed|timed out)\b|(?:Error|Exception) in ([\w.-]+)")
 _FLAGGED_ENDINGS = (
     "Fix the errors and try again.",
     "Please fix your mistakes.",
@@ -144,6 +150,12 @@ def is_error(text: str) -> bool:
     if _OPENS_AS_TOOL_FAILURE.match(opening) or _DECLINED.match(opening):
         return True
     return bool(_OPENS_AS_FAILURE.match(opening)) and not _is_document(text)
+
+
+def blames(text: str, tool: str) -> bool:
+    """Whether a result begins by saying that the tool of this name failed. "Build failed" may be data."""
+    said = _BLAME.match(text)
+    return said is not None and tool in said.groups()
 
 
 def _is_document(text: str) -> bool:

@@ -16,7 +16,7 @@ _CHANGED = "(SELECT * FROM taken WHERE project_id = %(project)s AND sign > 0) ch
 
 # Linking reads none of these, and a row costs as much to load as it has fields.
 _NOT_FOR_LINKING = {
-    *("input_cost", "cached_tokens", "extra_usage", "service_tier", "replaced_estimate", "group_ids", "toolset_id"),
+    *("input_cost", "cached_tokens", "extra_usage", "service_tier", "replaced_estimate", "group_ids"),
     *("tools_offered", "temperature", "fingerprint", "finish_reason", "tags", "detail", "untimed", "clock_correction"),
     *("routes", "other_ids", "reply_hash"),
 }

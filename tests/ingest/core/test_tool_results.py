@@ -25,6 +25,7 @@ DATA = [
     "Last error: disk full",
     "One exception: Sundays.",
     "Failed payments: 3",
+    "Failed: 3 of 10",
     "Exception handling is covered in chapter 4.",
     "Order A-17 failed: the card expired.",
     "ERROR 2026-03-02 10:14:07 checkout: gateway down",
@@ -71,6 +72,9 @@ DATA = [
 
 ERRORS = [
     ("Error: payments are down", "Error", "payments are down"),
+    ("charge raised RuntimeError: down", "RuntimeError", "down"),
+    ("Failed: payments are down", "Error", "Failed: payments are down"),
+    ("TOOL_ERROR: down", "Error", "TOOL_ERROR: down"),
     ("Error: RuntimeError('down')\n Please fix your mistakes.", "RuntimeError", "down"),
     ("Error: ConnectionError - down", "ConnectionError", "down"),
     ("Error: Function failed.", "Error", "Function failed."),

@@ -61,6 +61,11 @@ CASES = {
         [report("1", error="Error running tool", **SPAN)],
         (0, 0, 0, 1),
     ),
+    "results that blame the tool by its name, and one that blames something else": (
+        run("a", "create_order failed: no stock", "Error in create_order: no stock", "Build failed: 3 tests"),
+        [],
+        (3, 2, 0, 0),
+    ),
     "a vague error after a quoted number": (run("a", VAGUE, arguments=STRING), [], (1, 1, 1, 0)),
     "the same, if it asks for another try": (
         run("a", f"{VAGUE} Please try again.", arguments=STRING),

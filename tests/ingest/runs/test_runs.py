@@ -210,11 +210,12 @@ def test_an_answer_that_only_quotes_a_number_is_handled(api, arguments, expected
     assert counts(api) == expected
 
 
-def test_an_answer_that_quotes_a_number_and_is_refused_is_retried(api):
+@pytest.mark.parametrize(("again", "lost"), [(GOOD, 0), (STRING, 1)])
+def test_an_answer_that_quotes_a_number_and_is_refused_is_retried(api, again, lost):
     first = step("first", [{"role": "user", "content": "Add it up"}], T, STRING)
-    second = step("second", after(first, "1 validation error for Total"), T + 2)
+    second = step("second", after(first, "1 validation error for Total"), T + 2, again)
     send_shuffled(api, [answering(first), answering(second)], 1)
-    assert counts(api) == (1, 0, 0, 0, 1, 0)
+    assert counts(api) == (1, 0, 0, 0, 1, lost)
 
 
 @pytest.mark.parametrize("batch", [1, 10])
