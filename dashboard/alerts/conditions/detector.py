@@ -18,6 +18,8 @@ _HOURS_BACK = (4, 5, 6, 7, 8, 10, 12, 14, 17, 20, 24, 30, 36, 48, 60, 72)
 
 FEWEST_HITS = 5
 SMALLEST_BASELINE = 100
+# Once a rise is sure, less will do to date it. A young series' baseline would otherwise reach into the trouble.
+_SMALLEST_FOR_ONSET = 30
 # Stretches of about this many attempts need the least evidence. Asking more of shorter and longer ones cuts false
 # alarms, and only delays rises that are so large or so slow that a few more attempts hardly matter.
 _FAVOURED = 400, 600
@@ -110,13 +112,13 @@ def rise(
         else:
             usual_bad, usual_size = baseline
         # The second test only saves time.
-        if usual_size < SMALLEST_BASELINE or bad * usual_size <= ratio * usual_bad * size:
+        if usual_size < _SMALLEST_FOR_ONSET or bad * usual_size <= ratio * usual_bad * size:
             continue
         if bad / size < sensitivity.raised(usual_bad / usual_size):
             continue
         before, after = Count(usual_bad, usual_size), Count(bad, size)
         evidence = difference(before, after)
-        convinced |= evidence >= sensitivity.evidence + _surcharge(size)
+        convinced |= usual_size >= SMALLEST_BASELINE and evidence >= sensitivity.evidence + _surcharge(size)
         if not best or evidence > best.evidence:
             best = Rise(onset, before, after, evidence)
     return best if convinced else None

@@ -8,6 +8,7 @@ from django.utils.html import strip_tags
 
 from dashboard.alerts.evaluate.replay import preview
 from dashboard.alerts.incidents import diagnosis
+from dashboard.alerts.readings import reading_of
 from tests.agent_runs import CRASH, two_steps
 from tests.dashboard.alerts.timeline import NEWER
 from tests.dashboard.rollups.test_rebuilding import add_again
@@ -87,6 +88,15 @@ def test_a_tool_that_always_errs_a_little_is_no_news_until_it_errs_more(timeline
     play(timeline, 100)
     play(timeline, 60, result=CRASH)
     assert [incident.rule_name for incident in timeline.look()] == ["More tool errors"]
+
+
+def test_a_young_tools_baseline_does_not_reach_into_its_outage(timeline):
+    play(timeline, 70, ago=10)
+    for ago in (2, 0):
+        play(timeline, 40, result=CRASH, ago=ago)
+    [rise] = [incident for incident in timeline.look() if incident.rule_name == "More tool errors"]
+    before = reading_of(rise).before
+    assert (before.count, before.out_of) == (0, 70)
 
 
 def test_a_rule_can_watch_the_duration_of_chosen_tools(timeline, admin):
