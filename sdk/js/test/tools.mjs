@@ -56,6 +56,18 @@ scenario("edited arguments do not tie a tool to another session's call", async (
   assert.equal((await collector.only("executions")).tool_call_id, "b1");
 });
 
+scenario("a queue that keeps one session's context runs each call once", async ({ provider, collector }) => {
+  const charge = tool("charge", () => {});
+  provider.will(json(completion(["q1", { amount: 31 }])), json(completion(["q2", { amount: 31 }])));
+  for (const sessionId of ["first", "second"]) await context({ sessionId }, () => provider.call());
+  context({ sessionId: "first" }, () => [charge({ amount: 31 }), charge({ amount: 31 })]);
+  const executions = await collector.records("executions");
+  assert.deepEqual(
+    executions.map((one) => one.tool_call_id),
+    ["q1", "q2"],
+  );
+});
+
 scenario("a tool that starts before its stream ends is tied too", async ({ provider, collector }) => {
   const charge = tool("charge", () => {});
   provider.willStall(sse({ choices: [{ delta: completion(["early", {}]).choices[0].message }] }));

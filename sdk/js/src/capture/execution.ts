@@ -82,7 +82,7 @@ class Execution {
   /** The fields that come from the model call that asked for it. */
   private ties(): Json {
     const among = this.replies.filter(({ key }) => key === this.settings.key);
-    const [reply, call] = recent.claim(among, this.fields, this.clues) ?? [];
+    const [reply, call] = recent.claim(among, this.fields, { ...this.clues, succeeded: !this.error }) ?? [];
     const id = call ? call.id : this.clues.callId;
     const byId = id && id.length <= tables.limits.ID_LENGTH ? { tool_call_id: id } : {};
     if (!(reply && call)) return byId;

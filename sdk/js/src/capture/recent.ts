@@ -17,8 +17,8 @@ export function currentPlace(): string {
 /** An attempt less its request, which is most of its size. */
 export class Reply {
   readonly place = currentPlace();
-  /** The positions of the calls that have an execution. */
-  readonly reported = new Set<number>();
+  /** The positions of the calls that have an execution, and whether the last one succeeded. */
+  readonly reported = new Map<number, boolean>();
   private read = { size: 0, calls: [] as Call[] };
 
   constructor(
@@ -68,6 +68,7 @@ export interface Clues {
   place: string;
   /** Some frameworks tell a tool the id of its call. */
   callId?: string;
+  succeeded?: boolean;
 }
 
 /** The call that an execution answers. */
@@ -88,13 +89,14 @@ export function claim(among: readonly Reply[], fields: Json, clues: Clues): [Rep
       const [agrees, isNear, isUnreported] = signs.map(Number);
       // One sign may be missing: middleware changes arguments, a tool is retried, a queue's worker runs it.
       if (!isIdentified && agrees + isNear + isUnreported < 2) continue;
-      const score = agrees * 1e6 + isNear * 1e5 + equal * 2 + isUnreported;
+      // A call that has succeeded is seldom run again, however near it is.
+      const score = agrees * 1e6 + (reply.reported.get(at) ? 0 : isNear * 1e5) + equal * 2 + isUnreported;
       if (score > (best?.score ?? -1)) best = { score, reply, at };
       isSettled ||= Boolean(agrees && isUnreported);
     }
     if (isSettled) break;
   }
-  best?.reply.reported.add(best.at);
+  best?.reply.reported.set(best.at, clues.succeeded === true);
   return best && [best.reply, best.reply.calls()[best.at]];
 }
 
