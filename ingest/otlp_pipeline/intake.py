@@ -43,8 +43,8 @@ Found = TracedCall | Unreadable | None
 def take_spans(
     project: Project, spans: Iterable[Span | Unreadable], key_name: str, clock: SenderClock
 ) -> list[Rejection]:
-    data_tools = project.profile.policy.data_tools
-    read = [calls.read(span) or tools.read(span, data_tools) if isinstance(span, Span) else span for span in spans]
+    policy = project.profile.policy
+    read = [calls.read(span) or tools.read(span, policy) if isinstance(span, Span) else span for span in spans]
     found = [item for item in read if not isinstance(item, ToolSpan)]
     waiting = {
         call.span.key: _detached(call.span) for call in found if isinstance(call, TracedCall) and call.awaits_events

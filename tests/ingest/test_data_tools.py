@@ -29,6 +29,13 @@ def test_a_listed_tool_still_fails_by_an_exception_or_a_pattern(api, admin):
     assert counts(api) == (2, 2, 1)
 
 
+@pytest.mark.parametrize("result", ["Sorry, the index is down", "create_order failed: no stock"])
+def test_a_spans_result_is_read_by_the_same_rules_as_a_requests(api, admin, result):
+    admin.post("/p/shop/settings", SETTINGS | {"data_tools": "create_order"})
+    send(api, traces(span({"openinference.span.kind": "TOOL", "tool.name": "create_order", "output.value": result})))
+    assert counts(api) == (1, 1, 0)
+
+
 def test_a_listed_tools_refusal_is_still_feedback(api, admin):
     admin.post("/p/shop/settings", SETTINGS | {"data_tools": "create_order"})
     api.send(run("a", '{"error": "AI_InvalidToolInputError: Invalid input for tool create_order"}', arguments="{}"))

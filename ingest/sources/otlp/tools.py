@@ -4,15 +4,17 @@ A framework, an MCP client and an MCP server may each write a span for the same 
 `source`, and linking counts them once, in whatever order they come.
 """
 
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import msgspec
 import xxhash
 
+from ingest.core.exchange import Turn
 from ingest.core.execution_record import ExecutionRecord, ToolError
 from ingest.core.formats.values import mapping
 from ingest.core.tool_results import read_result
+from ingest.core.verdict import Policy
 from ingest.sources import chat
 from ingest.sources.errors import WRONG_SHAPE
 from ingest.sources.otlp.description import decoded, first
@@ -42,11 +44,11 @@ class _ToolFacts(NamedTuple):
     flagged: bool = False
 
 
-def read(span: Span, data_tools: Container[str] = ()) -> ToolSpan | Unreadable | None:
-    """None for a span that is not about a tool, or whose tool did not run. `data_tools` are as in `Policy`."""
+def read(span: Span, policy: Policy) -> ToolSpan | Unreadable | None:
+    """None for a span that is not about a tool, or whose tool did not run."""
     try:
         describe = _dialect(span)
-        return _tool_span(span, describe(span), data_tools) if describe else None
+        return _tool_span(span, describe(span), policy) if describe else None
     except WRONG_SHAPE as error:
         return Unreadable(f"A tool's span does not follow its conventions: {error}")
 
@@ -125,7 +127,7 @@ def _unwrapped(facts: _ToolFacts) -> _ToolFacts:
     return _ToolFacts(facts.tool, message["tool_call_id"], message.get("content"), message.get("status") == "error")
 
 
-def _tool_span(span: Span, facts: _ToolFacts, data_tools: Container[str]) -> ToolSpan | None:
+def _tool_span(span: Span, facts: _ToolFacts, policy: Policy) -> ToolSpan | None:
     if not facts.tool or span.raised.endswith(_CONTROL_FLOW) or span.attributes.get("pydantic_ai.tool.deferral.name"):
         return None
     if not span.span_id:
@@ -144,7 +146,7 @@ def _tool_span(span: Span, facts: _ToolFacts, data_tools: Container[str]) -> Too
         "may_be_refusal": True,
     }
     record = msgspec.convert(span.labels | fields, ExecutionRecord)
-    record.error = None if span.raised.endswith(_HANDOVER) else _error(span, facts, record.tool in data_tools)
+    record.error = None if span.raised.endswith(_HANDOVER) else _error(span, facts, policy)
     is_mcp = span.attributes.get("mcp.method.name")
     return ToolSpan(record, _record_id(span.trace_id, span.parent_id) if is_mcp else None)
 
@@ -154,13 +156,14 @@ def _record_id(trace_id: str, span_id: str) -> str:
     return xxhash.xxh3_128_hexdigest(f"{trace_id}-{span_id}".encode())[:24]
 
 
-def _error(span: Span, facts: _ToolFacts, gives_data: bool) -> ToolError | None:
+def _error(span: Span, facts: _ToolFacts, policy: Policy) -> ToolError | None:
     """A result that reports an error is one whatever the span's status, since frameworks turn exceptions into text."""
     failure, kind = span.failure or {}, span.attributes.get("error.type")
     failed = span.failure is not None or bool(kind)
-    flagged = facts.flagged or failed
-    is_read = facts.result is not None and (flagged or not gives_data)
-    reported = read_result(chat.as_text(facts.result), flagged) if is_read else None
+    reported = None
+    if facts.result is not None:
+        result = Turn("tool", chat.as_text(facts.result), is_error=facts.flagged or failed)
+        reported = policy.error_in(result, str(facts.tool))
     if not failed:
         return reported and ToolError(reported.type, reported.message[:_LONGEST_MESSAGE])
     kind = str(failure.get("exception.type") or kind or "").rpartition(".")[2]

@@ -6,6 +6,7 @@ from random import Random
 import pytest
 
 from ingest.core.execution_record import ToolError
+from ingest.core.verdict import Policy
 from ingest.sources.otlp import json_encoding, protobuf, tools
 from ingest.sources.otlp.telemetry import Unreadable
 from tests.ingest.otlp.exports import START, as_protobuf, call, genai, pairs, send, span, traces
@@ -28,7 +29,8 @@ def read(request):
         export = traces(*spans, resource={"service.version": "1.4"})
         is_json = request.param == "json"
         encoding, body = (json_encoding, json.dumps(export).encode()) if is_json else (protobuf, as_protobuf(export))
-        found = [tools.read(encoding.span(*item)) for item in zip(*encoding.outline(body, "traces"), strict=True)]
+        items = zip(*encoding.outline(body, "traces"), strict=True)
+        found = [tools.read(encoding.span(*item), Policy()) for item in items]
         assert not any(isinstance(one, Unreadable) for one in found)
         return tools.records([one for one in found if one])
 
