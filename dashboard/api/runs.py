@@ -10,6 +10,7 @@ from dashboard.api.parameters import BAD_CURSOR, Paging, Period
 from dashboard.samples import runs
 from ingest.api.auth import KeyedRequest
 from ingest.api.routers import KeyedRouter
+from ingest.limits import RANKED_ATTEMPTS
 from ingest.models import Project
 
 router = KeyedRouter("read", "Read")
@@ -17,7 +18,9 @@ router = KeyedRouter("read", "Read")
 
 class RunFilters(Period):
     show: runs.Show = "all"
-    sort: runs.Sort = Field("newest", description="The other orders leave out runs of one step with no execution")
+    sort: runs.Sort = Field(
+        "newest", description=f"Single calls are ranked only among the period's newest {RANKED_ATTEMPTS:,} attempts"
+    )
     tool: str | None = Field(None, description="Runs that called it. With `show=tool_errors`, those in which it failed")
     error: int | None = Field(None, ge=0, lt=2**63, description="The `id` of one of a tool's `errors`")
     session_id: str | None = None

@@ -1,6 +1,7 @@
 """Which runs failed, cost most or took longest?"""
 
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from django.http import HttpResponse, HttpResponseBase
@@ -14,6 +15,7 @@ from dashboard.pages.ui.filters import Filters, changed_url
 from dashboard.pages.ui.selection import chosen_id
 from dashboard.samples import exports, runs
 from dashboard.text import findings
+from ingest import limits
 from ingest.models import ErrorGroup, Tool
 
 PAGE = 50
@@ -44,6 +46,12 @@ def _switches(request: ProjectRequest, name: str, titles: dict[Any, Any], chosen
     return [(title, changed_url(request, cursor=None, **{name: key}), key == chosen) for key, title in titles.items()]
 
 
+def _ranks_only_newest(selection: runs.RunSelection) -> bool:
+    if selection.sort == "newest" or selection.lookups or selection.filter().needs_errors:
+        return False
+    return (query.total(replace(selection.scope, filters={}), ["attempts"])["attempts"] or 0) > limits.RANKED_ATTEMPTS
+
+
 @member_page
 def run_list(request: ProjectRequest) -> HttpResponse:
     filters, after = Filters.of(request), None
@@ -51,7 +59,8 @@ def run_list(request: ProjectRequest) -> HttpResponse:
     with suppress(KeyError, ValueError):
         after = selection.after(request.GET["cursor"])
     # The rollups count all runs. Any narrower choice is counted by reading it.
-    count = query.total(filters.scope, ["runs"])["runs"] if selection == runs.RunSelection(filters.scope) else None
+    is_all = selection == runs.RunSelection(filters.scope, sort=selection.sort)
+    count = query.total(filters.scope, ["runs"])["runs"] if is_all else None
     counted = [] if count else runs.find(selection, MOST_COUNTED + 1)
     found = runs.find(selection, PAGE + 1, after) if count or after else counted
     error = (
@@ -70,6 +79,7 @@ def run_list(request: ProjectRequest) -> HttpResponse:
         ],
         "count": count or min(len(counted), MOST_COUNTED),
         "has_more_than_count": len(counted) > MOST_COUNTED,
+        "ranked_among": _ranks_only_newest(selection) and limits.RANKED_ATTEMPTS,
         "shows": _switches(request, "show", _SHOWS, selection.show),
         "sorts": _switches(request, "sort", _SORTS, selection.sort),
         "tools": sorted({*tools[:_MOST_TOOLS], *filter(None, [selection.tool])}),

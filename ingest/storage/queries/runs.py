@@ -3,11 +3,13 @@
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from operator import attrgetter
 from typing import Any, Literal, NamedTuple
 
+import msgspec
 from django.db import transaction
 
-from ingest import flags
+from ingest import flags, limits
 from ingest.attempt import Attempt
 from ingest.core.kinds import Kind
 from ingest.runs import keys
@@ -21,6 +23,7 @@ from ingest.storage.sql import IN_PROJECT
 Order = Literal["at", "cost", "duration_ms"]
 
 _RARE = 5_000
+_FOLLOWS = "{order} <= %(value)s AND ({order}, id) < (%(value)s, %(id)s)"
 _UPDATE = "ON CONFLICT (project_id, id) DO UPDATE SET " + ", ".join(
     f"{name} = excluded.{name}" for name in Run.__struct_fields__[1:]
 )
@@ -86,7 +89,7 @@ def timeline(project_id: int, name: str) -> RunRows | None:
     run = next(iter(holding(project_id, [attempt_id])), None)
     found = {one.id: one for one in chains.with_ids(project_id, run.attempt_ids if run else [attempt_id], whole=True)}
     if not run:
-        return RunRows(summarise([found[attempt_id]]), [found[attempt_id]], []) if found else None
+        return RunRows(_alone(found[attempt_id]), [found[attempt_id]], []) if found else None
     ran = sorted(executions.owned_by(project_id, {run.id: None}), key=lambda one: (one.at, one.id))
     return RunRows(run, [found[id] for id in run.attempt_ids if id in found], ran)
 
@@ -116,10 +119,7 @@ class RunFilter:
 
 
 def find(wanted: RunFilter, order: Order, limit: int, after: tuple[Any, str] | None = None) -> list[Run]:
-    """Newest, costliest or longest first. `after` is the last run's value of `order`, and its id.
-
-    A run of one attempt and no execution has no row to rank, so only the order of time lists those.
-    """
+    """Newest, costliest or longest first. `after` is the last run's value of `order`, and its id."""
     params = {
         "project": wanted.project_id,
         "start": wanted.start,
@@ -129,12 +129,18 @@ def find(wanted: RunFilter, order: Order, limit: int, after: tuple[Any, str] | N
         "failed_tool": wanted.failed_tool_id,
         "error": wanted.error_id,
         "limit": limit,
+        **dict(zip(("value", "id"), after or (), strict=False)),
     }
     found = _stored(wanted, order, after, params)
-    if order == "at" and not wanted.needs_errors:
-        # Nothing older than a full page of stored runs can be on the page.
-        found += _lone(wanted, found[-1].at if len(found) == limit else wanted.start, limit, after, params)
-        found.sort(key=lambda run: (run.at, run.id), reverse=True)
+    if not wanted.needs_errors:
+        # Nothing behind a full page of stored runs can be on the page.
+        least = getattr(found[-1], order) if len(found) == limit else None
+        if order == "at":
+            lone = _newest_lone(wanted, least or wanted.start, limit, after, params)
+        else:
+            lone = _highest_lone(wanted, order, limit, after, params | {"least": least or 0})
+        found += map(_alone, lone)
+        found.sort(key=attrgetter(order, "id"), reverse=True)
     return found[:limit]
 
 
@@ -150,13 +156,12 @@ def _stored(wanted: RunFilter, order: Order, after: tuple[Any, str] | None, para
         "failed": wanted.failed,
         "looping": wanted.looping,
         "execution_errors > 0": wanted.needs_errors,
-        f"{order} <= %(value)s AND ({order}, id) < (%(value)s, %(id)s)": after is not None,
+        _FOLLOWS.format(order=order): after is not None,
     }
-    params = params | dict(zip(("value", "id"), after or (), strict=False))
     source = "run"
     if wanted.lookups:
         attempts = search.ids_and_traces(search.AttemptFilter(wanted.project_id, lookups=wanted.lookups))
-        params["ids"] = [run.id for run in holding(wanted.project_id, [id for id, _ in attempts])]
+        params = params | {"ids": [run.id for run in holding(wanted.project_id, [id for id, _ in attempts])]}
         source = f"(SELECT * FROM run WHERE {IN_PROJECT} AND id = ANY(%(ids)s::text[]) OFFSET 0) run"
     elif rare := next((test for test in indexed if indexed[test] and _is_rare(test, params)), None):
         source = f"(SELECT * FROM run WHERE {rare} OFFSET 0) run"
@@ -173,28 +178,46 @@ def _is_rare(test: str, params: sql.Params) -> bool:
         return not sql.rows(f"SELECT 1 FROM run WHERE {test} OFFSET {_RARE} LIMIT 1", params)
 
 
-def _lone(
-    wanted: RunFilter, start: datetime, limit: int, after: tuple[datetime, str] | None, params: dict[str, Any]
-) -> list[Run]:
+def _first_steps(wanted: RunFilter, params: dict[str, Any], *more: str) -> search.AttemptFilter:
+    """The attempts that would pass as runs of one step."""
     tests = {
         flags.test(flags.STARTS_RUN): True,
         "series_id = ANY(%(series)s::int8[])": wanted.series_ids is not None,
         flags.test(flags.FAILED, flags.HANDLED): wanted.failed,
         flags.test(flags.KIND[Kind.CALL_LOOP]): wanted.looping,
         "%(tool)s = ANY(called_ids)": wanted.tool_id is not None,
-        _IN_NO_STORED_RUN: True,
     }
-    chosen = search.AttemptFilter(
+    return search.AttemptFilter(
         wanted.project_id,
-        [test for test in tests if tests[test]],
+        [*(test for test in tests if tests[test]), *more],
         params,
         with_findings=wanted.failed or wanted.looping,
         lookups=wanted.lookups or {},
     )
+
+
+def _newest_lone(
+    wanted: RunFilter, start: datetime, limit: int, after: tuple[datetime, str] | None, params: dict[str, Any]
+) -> list[Attempt]:
+    chosen = _first_steps(wanted, params, _IN_NO_STORED_RUN)
     end = min(wanted.end, after[0] + after[0].resolution) if after else wanted.end
     found: list[Attempt] = []
     for windows in wanted.windows(start, end):
         found += search.find(chosen, windows, limit - len(found), after, newer=False)
         if len(found) == limit:
             break
-    return [summarise([attempt]) for attempt in found]
+    return found
+
+
+def _highest_lone(
+    wanted: RunFilter, order: Order, limit: int, after: tuple[float, str] | None, params: dict[str, Any]
+) -> list[Attempt]:
+    """Attempts have no index of cost or latency, which would slow ingest, so only the newest are read."""
+    value = "coalesce(cost, 0)" if order == "cost" else "coalesce(latency_ms, 0)"
+    chosen = _first_steps(wanted, params, f"{value} >= %(least)s", _FOLLOWS.format(order=value) if after else "true")
+    return search.highest(chosen, (wanted.start, wanted.end), limits.RANKED_ATTEMPTS, value, limit, _IN_NO_STORED_RUN)
+
+
+def _alone(attempt: Attempt) -> Run:
+    """Its duration is not rounded, so that a cursor can be compared with the stored latency."""
+    return msgspec.structs.replace(summarise([attempt]), duration_ms=attempt.latency_ms or 0)

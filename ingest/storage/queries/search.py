@@ -119,6 +119,22 @@ def find(
     )
 
 
+def highest(wanted: AttemptFilter, window: Window, among: int, value: str, limit: int, slow_test: str) -> list[Attempt]:
+    """Those with the highest `value` among the newest, whether they pass or not. Few are put to `slow_test`."""
+    indexed, tested, params = wanted._parts
+    during, ordered = wanted._by_time("%(first)s", "%(last)s", "DESC")
+    return rows.load(
+        f"""SELECT attempt.* FROM (
+                SELECT place FROM (
+                    SELECT ctid AS place, id, {value} AS value, {tested} AS passes FROM attempt
+                    WHERE {indexed} AND {during} ORDER BY {ordered} LIMIT {among}
+                ) newest WHERE passes ORDER BY value DESC, id DESC OFFSET 0
+            ) ranked, LATERAL (SELECT * FROM attempt WHERE ctid = place AND {slow_test} OFFSET 0) attempt
+            LIMIT {limit}""",
+        params | {"first": window[0], "last": window[1]},
+    )
+
+
 def tally(wanted: AttemptFilter, window: Window, most: int, sums: Sequence[str]) -> tuple[list[tuple[Any, ...]], bool]:
     """For each list of groups, these sums over the signed rows that pass, and whether the rows were all read.
 

@@ -11,6 +11,7 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.utils.html import strip_tags
 
+from ingest import limits
 from tests.agent_runs import CRASH, two_steps
 from tests.records import BROKEN, STRING, chat, error
 
@@ -44,7 +45,7 @@ def traffic(api):
 
 def test_runs_are_listed_sorted_filtered_and_paged(api, traffic):
     assert ids(api) == ["alone", "limited", "refused", "erred", "fine"]
-    assert ids(api, sort="cost") == ["fine", "refused", "limited", "erred"]
+    assert ids(api, sort="cost") == ["fine", "refused", "limited", "erred", "alone"]
     assert ids(api, sort="duration")[0] == "limited"
     assert ids(api, show="failed") == ["alone", "limited", "refused"]
     assert ids(api, show="tool_errors", tool="create_order") == ["limited", "erred"]
@@ -56,6 +57,15 @@ def test_runs_are_listed_sorted_filtered_and_paged(api, traffic):
         assert [run["id"] for run in first["items"]] + ids(api, sort=sort, cursor=first["next"]) == ids(api, sort=sort)
     assert api.get("/api/v1/runs", cursor="nonsense").status_code == 400
     assert api.get("/api/v1/runs/nothing").status_code == 404
+
+
+def test_the_page_says_when_older_single_calls_are_not_ranked(api, viewer, traffic, monkeypatch):
+    api.send(chat("early", timestamp=time.time() - 900, cost_usd=7))
+    api.total()
+    assert ids(api, sort="cost")[0] == "early" and "ranked only" not in words(viewer, "runs?sort=cost")
+    monkeypatch.setattr(limits, "RANKED_ATTEMPTS", 5)
+    assert ids(api, sort="cost") == ["fine", "refused", "limited", "erred", "alone"]
+    assert "ranked only among the newest 5 attempts" in words(viewer, "runs?sort=cost")
 
 
 def test_a_timeline_shows_retries_calls_and_errors_without_any_bodies(api, viewer, traffic):
@@ -74,7 +84,7 @@ def test_a_timeline_shows_retries_calls_and_errors_without_any_bodies(api, viewe
 
 
 def test_the_runs_page_counts_what_it_lists_and_exports_it(viewer, traffic):
-    for query, count in (("", 5), ("show=failed", 3), ("q=chat-1", 2), ("sort=cost", 4), ("show=x&cursor=x", 5)):
+    for query, count in (("", 5), ("show=failed", 3), ("q=chat-1", 2), ("sort=cost", 5), ("show=x&cursor=x", 5)):
         assert f"{count} runs" in words(viewer, f"runs?{query}")
     assert "No such runs" in words(viewer, "runs?error=99999999999999999999")
     assert "/p/shop/run?id=fine-answer" in viewer.get("/p/shop/sample?id=fine-answer").text

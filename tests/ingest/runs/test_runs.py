@@ -121,12 +121,25 @@ def test_runs_are_listed_in_each_order_and_by_each_filter(api, project):
     api.send([chat("lone", timestamp=T + 20), chat("broken", BROKEN, timestamp=T + 30, session_id="s")])
     assert listed(project) == ["broken", "lone", "costly-0", "long-0"]
     assert listed(project, limit=2, after=(datetime.fromtimestamp(T + 20, UTC), "lone")) == ["costly-0", "long-0"]
-    assert listed(project, "cost") == listed(project, "duration_ms")[::-1] == ["costly-0", "long-0"]
-    assert listed(project, "cost", after=(18e9, "costly-0")) == ["long-0"]
+    assert listed(project, "cost", limit=2) == listed(project, "duration_ms", limit=2)[::-1] == ["costly-0", "long-0"]
+    assert listed(project, "cost", limit=1, after=(18e9, "costly-0")) == ["long-0"]
     assert listed(project, failed=True) == ["broken"]
     assert listed(project, failed_tool_id=tool_id(project.pk, "create_order")) == ["costly-0"]
     assert listed(project, lookups={"session_id": ["s"]}) == ["broken", "long-0"]
     assert listed(project, tool_id=1) == listed(project, looping=True) == []
+
+
+@pytest.mark.parametrize("order", ["cost", "duration_ms"])
+@pytest.mark.parametrize("page", [1, 3, 50])
+def test_single_calls_are_ranked_with_longer_runs_on_every_page(api, project, order, page):
+    sizes = {"huge": 9, "twin-b": 3.0000005, "twin-a": 3.0000005, "small": 1}
+    api.send([chat(id, timestamp=T, cost_usd=size, latency_ms=size * 1000) for id, size in sizes.items()])
+    api.send([*run("run", "Done", cost_usd=1.25), chat("unknown", timestamp=T, asked="own", served="own")])
+    folding.catch_up()
+    wanted, found = runs.RunFilter(project.pk, datetime.fromtimestamp(T - 1, UTC), timezone.now()), []
+    while more := runs.find(wanted, order, page, (getattr(found[-1], order), found[-1].id) if found else None):
+        found += more
+    assert [one.id for one in found] == ["huge", "twin-b", "twin-a", "run-0", "small", "unknown"]
 
 
 def test_retention_deletes_old_runs_and_keeps_their_figures(api, project):
