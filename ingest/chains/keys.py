@@ -8,6 +8,7 @@ from ingest.core.digests import text_digest
 from ingest.core.exchange import Call, Exchange, Turn
 from ingest.core.json_codec import encoded
 from ingest.core.judge.withheld import parsed
+from ingest.result_gist import gist
 from ingest.text_hash import text_hash, with_prefix
 
 _OPENINGS = {"system": "\0s", "user": "\0u", "assistant": "\0a", "tool": "\0t"}
@@ -49,7 +50,8 @@ def link_keys(exchange: Exchange) -> LinkKeys:
         if turn.role == "assistant" and role != "assistant":
             replied = position
         role = turn.role
-        parts += (opening, turn.text + _spelled(turn.calls) if turn.calls else turn.text)
+        text = gist(turn.text) if role == "tool" else turn.text
+        parts += (opening, text + _spelled(turn.calls) if turn.calls else text)
     if replied >= 0 and role != "assistant":
         answered, whole = with_prefix(parts, 1 + 2 * replied)
         keys.feedback, keys.prompt = answered + _SIGNED, whole + _SIGNED

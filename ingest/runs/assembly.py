@@ -97,13 +97,19 @@ class Assembly:
             yield run, [replace(execution, run_id=run.id) for execution in found]
 
     def _executions(self, steps: Sequence[Attempt]) -> Iterator[Execution]:
-        seen = set()
+        # A fallback may drop or rewrite the calls' ids, so that only one of a request's tries finds its parent.
+        seen = {_request(step) for step in steps if step.root and step.id in self.parents}
         for step in steps:
             if step.results:
-                if step.id not in self.parents and step.id not in self.heads and _sent(step) not in seen:
+                marks = _sent(step), _request(step)
+                if self._is_orphan(step) and seen.isdisjoint(marks):
                     yield from executions.sent_by(step)
-                seen.add(_sent(step))
+                seen.update(marks)
             yield from self.executions.get(step.id, ())
+
+    def _is_orphan(self, step: Attempt) -> bool:
+        """It sends results, and the attempt that called for them is unknown."""
+        return bool(step.results) and step.id not in self.parents and step.id not in self.heads
 
     def _summary(self, head: Run | None, steps: Sequence[Attempt], found: Sequence[Execution]) -> Run:
         run = summarise(steps, found)
@@ -118,11 +124,9 @@ class Assembly:
         chained = sorted((one for one in self.ordered if one.root), key=lambda one: (one.root, one.position))
         earlier_try = {later.id: earlier for earlier, later in pairwise(chained) if earlier.root == later.root}
         for attempt in self.ordered:
-            # Each attempt joins only one earlier one. With two, a wrong match could merge runs that look alike.
-            parent, tried = self.parents.get(attempt.id), earlier_try.get(attempt.id)
-            before = (tried or parent) if attempt.follows else (parent or tried)
-            if before and agree(before.run_id, attempt.run_id):
-                runs.join(attempt.id, before.id)
+            for before in self._joined_to(attempt, earlier_try.get(attempt.id)):
+                if before and agree(before.run_id, attempt.run_id):
+                    runs.join(attempt.id, before.id)
         first_with: dict[object, str] = {}
         for attempt in self.ordered:
             if name := attempt.run_id or (attempt.id not in self.parents and _resendable(attempt)):
@@ -133,10 +137,22 @@ class Assembly:
                     first_with[name] = attempt.id
         return runs.groups()
 
+    def _joined_to(self, attempt: Attempt, tried: Attempt | None) -> Sequence[Attempt | None]:
+        """Only one has a past of its own. With two, a wrong match could merge runs that look alike."""
+        parent = self.parents.get(attempt.id)
+        if tried and self._is_orphan(tried):
+            return tried, parent
+        return [(tried or parent) if attempt.follows else (parent or tried)]
+
 
 def _sent(step: Attempt) -> object:
     """The same for the attempts that send the same results."""
     return *(step.seek_keys or ()), *(step.results or ())
+
+
+def _request(step: Attempt) -> object:
+    """The same for the tries at one request, in any wire format."""
+    return step.prompt_key or (step.chain_id, step.turns)
 
 
 def _resendable(step: Attempt) -> object:

@@ -37,18 +37,21 @@ def find(ordered: Sequence[Attempt], deployments: Deployments) -> Iterator[tuple
     )
     ended = Offers(offers, in_order)
     for step in steps:
-        keys, fits, parent = step.seek_keys or (), partial(_fits, step, deployments), None
-        if not contested.isdisjoint(keys):
-            parent = ended.closest(step, keys, _marks(step, step.feedback_key, deployments), fits)
-        for key in keys:
+        fits = partial(_fits, step, deployments)
+        # The most telling key comes first.
+        for key in step.seek_keys or ():
+            parent = None
+            if key in contested:
+                parent = ended.closest(step, [key], _marks(step, step.feedback_key, deployments), fits)
             # Where many runs look alike, a step with no free parent is unlikely to be a resend, so it gets none.
             if not parent and key in offered and len(offered[key]) + seekers[key] <= limits.NEIGHBOURS_PER_KEY:
                 parent = _next_best(step, list(filter(fits, offered[key])), ended.taken)
-        if parent:
-            yield step, parent
-            # After a failure with no call the same results are sent again.
-            if step.called_ids or not step.flags & flags.FAILED:
-                ended.taken.add(parent.id)
+            if parent:
+                yield step, parent
+                # After a failure with no call the same results are sent again.
+                if step.called_ids or not step.flags & flags.FAILED:
+                    ended.taken.add(parent.id)
+                break
 
 
 def _marks(attempt: Attempt, prompt_key: int | None, deployments: Deployments) -> Marks:

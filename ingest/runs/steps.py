@@ -40,6 +40,8 @@ def offers(exchange: Exchange, calls: Sequence[Call], failed: bool, rescued: Seq
         vague = vague or not _has_unique_id(call)
     if vague:
         offered.append(keys.of_context(turns, len(turns), map(_mark, calls)))
+    elif _stands_in_for_a_model_without_ids(turns, calls):
+        offered.append(keys.of_context(turns, len(turns), (call.name for call in calls)))
     if rescued:
         offered.append(keys.of_context(turns, len(turns), rescued))
     if (calls or failed) and _has_no_tool_messages(exchange):
@@ -79,11 +81,18 @@ def _hands_back_answer(calls: Sequence[Call], results: Sequence[Turn]) -> bool:
 def _quoted_id(reply: str) -> str | None:
     """Some frameworks quote a faulty call as JSON text, and give their feedback as the user."""
     found = _QUOTED_ID.search(reply, 0, _QUOTE_OPENING) if reply.startswith(("{", "[")) else None
-    return found[1] if found and not keys.may_be_made_up(found[1]) else None
+    return found[1] if found and keys.has_providers_form(found[1]) else None
 
 
 def _has_unique_id(call: Call) -> bool:
     return bool(call.needs_id and call.id and keys.is_unique(call.id))
+
+
+def _stands_in_for_a_model_without_ids(turns: Sequence[Turn], calls: Sequence[Call]) -> bool:
+    """The next step may go back to that model, and leave this reply's ids out."""
+    _, end = last_reply(turns)
+    earlier = turns[end - 1].calls if end and calls else ()
+    return bool(earlier) and keys.may_be_made_up(earlier[-1].id or "") and not keys.may_be_made_up(calls[-1].id or "")
 
 
 def _mark(call: Call) -> str:
@@ -102,9 +111,10 @@ def _seeks(exchange: Exchange, start: int, calls: Sequence[Call], results: Seque
         if exchange.previous_reply_id and not (call_id and keys.is_unique(call_id)):
             return [keys.of_reply(exchange.previous_reply_id)]
         return [keys.of_call(call_id)] if call_id else []
-    ids = [call.id for call in calls if call.id and _has_unique_id(call)]
+    # A format that needs no ids may keep those of another provider's reply.
+    ids = [call.id for call in calls if call.id and (_has_unique_id(call) or keys.has_providers_form(call.id))]
     seeks = [keys.of_call(ids[-1])] if ids else []
-    if len(ids) < len(calls):
+    if not all(map(_has_unique_id, calls)):
         seeks.append(keys.of_context(exchange.turns, start, map(_mark, calls)))
     if any(call.needs_id and call.id and keys.may_be_made_up(call.id) for call in calls):
         seeks.append(keys.of_context(exchange.turns, start, (call.name for call in calls)))

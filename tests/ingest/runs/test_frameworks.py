@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import re
 from pathlib import Path
 from random import Random
 
@@ -15,7 +16,7 @@ from ingest.sources.native import to_record
 DATA = Path(__file__).parents[2] / "data"
 SCENARIOS = [
     json.loads(line)
-    for name in ("agents", "more-agents", "other-agents")
+    for name in ("agents", "more-agents", "other-agents", "fallback-agents")
     for line in gzip.decompress((DATA / f"{name}.jsonl.gz").read_bytes()).splitlines()
 ]
 RECORDS = [record | {"release": scenario["id"]} for scenario in SCENARIOS for record in scenario["records"]]
@@ -23,6 +24,8 @@ KNOWN_MISSES = {
     # The second request lists no tools, and was recorded by an SDK that did not add those of its thread.
     "anthropic-runner-coerced-twice",
 }
+# Their first request to Gemini drops the id of the call that it answers, so it begins a second run.
+SPLIT = re.compile(r"(langchain-(chat|anthropic)-to-gemini.|litellm-(chat|anthropic)-to-gemini2)-healthy-switch")
 
 
 def mistakes(rows):
@@ -31,7 +34,7 @@ def mistakes(rows):
         (scenario["id"], name): (rows[scenario["id"]][name], expected)
         for scenario in SCENARIOS
         if scenario["id"] not in KNOWN_MISSES
-        for name, expected in scenario["expect"].items()
+        for name, expected in (scenario["expect"] | ({"runs": 2} if SPLIT.match(scenario["id"]) else {})).items()
         if rows[scenario["id"]][name] != expected and not (scenario.get("unmarked") and name == "execution_errors")
     }
 

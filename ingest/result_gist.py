@@ -1,0 +1,20 @@
+"""What a tool's result says, however a wire format or a framework spells it."""
+
+import re
+
+from xxhash import xxh3_64_hexdigest
+
+from ingest.core.json_codec import decoded, encoded
+
+# JSON comes with or without spaces, and a list may be sent as one block for each item.
+_LAYOUT = b' \n"{}[],:'
+# Gemini takes only objects, so clients put any other result under one of these keys.
+_WRAPPER = re.compile(rb"(?:output|result|return_value|content|error)*")
+
+
+def gist(text: str) -> str:
+    """A hash of the result."""
+    if "\\u" in text and (value := decoded(text)) is not None:
+        text = encoded(value).decode()
+    bare = text.encode("utf-8", "surrogatepass").translate(None, _LAYOUT)
+    return xxh3_64_hexdigest(_WRAPPER.sub(b"", bare, 1))
