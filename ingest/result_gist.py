@@ -5,11 +5,11 @@ import re
 from xxhash import xxh3_64_hexdigest
 
 from ingest.core.json_codec import decoded, encoded
+from ingest.core.tool_results import WRAPPERS
 
 # JSON comes with or without spaces, and a list may be sent as one block for each item.
 _LAYOUT = b' \n"{}[],:'
-# Gemini takes only objects, so clients put any other result under one of these keys.
-_WRAPPER = re.compile(rb"(?:output|result|return_value|content|error)*")
+_WRAPPER = re.compile(f"(?:error|{'|'.join(WRAPPERS)})*".encode())
 
 
 def gist(text: str) -> str:

@@ -50,8 +50,8 @@ def link_keys(exchange: Exchange) -> LinkKeys:
         if turn.role == "assistant" and role != "assistant":
             replied = position
         role = turn.role
-        text = gist(turn.text) if role == "tool" else turn.text
-        parts += (opening, text + _spelled(turn.calls) if turn.calls else text)
+        # Some clients drop the words beside a call.
+        parts += (opening, gist(turn.text) if role == "tool" else _spelled(turn.calls) if turn.calls else turn.text)
     if replied >= 0 and role != "assistant":
         answered, whole = with_prefix(parts, 1 + 2 * replied)
         keys.feedback, keys.prompt = answered + _SIGNED, whole + _SIGNED

@@ -4,7 +4,18 @@ Only the way that a result begins, or the keys at its top, can make it an error.
 """
 
 from .grouping import fold
+from .objects import WRAPPERS, without_own_name
 from .reading import read_result, withheld_error
 from .texts import DECLINED, UNTYPED, ResultError, blames
 
-__all__ = ["DECLINED", "UNTYPED", "ResultError", "blames", "fold", "read_result", "withheld_error"]
+__all__ = [
+    "DECLINED",
+    "UNTYPED",
+    "WRAPPERS",
+    "ResultError",
+    "blames",
+    "fold",
+    "read_result",
+    "withheld_error",
+    "without_own_name",
+]

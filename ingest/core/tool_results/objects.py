@@ -14,7 +14,8 @@ _STATUS = ("status", "statuscode", "code", "httpstatus")
 _ENVELOPE = frozenset(
     (*_ERROR, *_MESSAGE, *_TYPE, *_STATUS, "error", "errors", "iserror", "success", "successful", "ok", "data")
 ) | {"result", "output", "time", "timestamp", "requestid", "traceid", "tool", "toolname", "stack", "traceback"}
-_WRAPPERS = ("output", "result", "response", "return_value", "content", "text")
+# Gemini takes only objects, so clients put any other result under one of these keys.
+WRAPPERS = ("output", "result", "response", "return_value", "content", "text")
 _NO_ERROR = frozenset(("", "none", "null", "nil", "false", "no", "n/a", "0", "ok", "success", "no error", "no errors"))
 _FAILED = ("error", "failed", "failure", "fail")
 _MOST_OTHER_KEYS = 3
@@ -26,6 +27,14 @@ _TYPE_NAME = re.compile(r"[A-Za-z_][\w.]{0,79}")
 class Failure(NamedTuple):
     type: str
     message: str
+
+
+def without_own_name(part: dict[str, Any]) -> dict[str, Any]:
+    """Some clients repeat the tool's name beside the result in Gemini's `functionResponse`."""
+    response = part.get("response")
+    if type(response) is dict and response.keys() == {"name", "content"} and response["name"] == part.get("name"):
+        return part | {"response": {"content": response["content"]}}
+    return part
 
 
 def unwrap(value: Any) -> str | None:
@@ -42,7 +51,7 @@ def unwrap(value: Any) -> str | None:
         return None
     if value.get("type") == "text" and "text" in value:
         return _text(value["text"])
-    return next((_text(value[key]) for key in _WRAPPERS if key in value), None) if len(value) == 1 else None
+    return next((_text(value[key]) for key in WRAPPERS if key in value), None) if len(value) == 1 else None
 
 
 def failure_in(value: Any) -> Failure | None:

@@ -6,12 +6,15 @@ import re
 from pathlib import Path
 from random import Random
 
+import pytest
+
 from dashboard.metrics import offline
 from dashboard.rollups import folding
 from ingest import flags
 from ingest.assess import Profile, assess
 from ingest.core.judge import WorkBudget
 from ingest.sources.native import to_record
+from toolvitals.encoding.withhold.prompts import Withholder
 
 DATA = Path(__file__).parents[2] / "data"
 SCENARIOS = [
@@ -44,6 +47,18 @@ def test_every_scenario_is_exact_in_memory():
     series = {item.attempt.series_id: item.series for item in items}
     rows = offline.summarise([item.attempt for item in items], series, ["release"])
     assert mistakes({row.labels["release"]: row for row in rows}) == {}
+
+
+@pytest.mark.parametrize("framework", ["langchain", "litellm", "vercel"])
+def test_a_fallback_to_another_format_is_a_retry_when_prompts_are_withheld(framework):
+    scenarios = [one for one in SCENARIOS if re.match(rf"{framework}-\w+-to-", one["id"])]
+    records = [record for one in scenarios for record in one["records"]]
+    withheld = [to_record(record | {"request": Withholder().request(record["request"])}) for record in records]
+    items = [assess(record, Profile(), 0, WorkBudget()) for record in withheld]
+    [total] = offline.summarise(
+        [item.attempt for item in items], {one.attempt.series_id: one.series for one in items}, []
+    )
+    assert total["lost_chains"] == 0 and total["retries"] == sum(one["expect"]["retries"] for one in scenarios) > 0
 
 
 def test_no_healthy_run_has_a_finding():

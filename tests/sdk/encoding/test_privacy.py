@@ -198,8 +198,8 @@ def ollama(text, arguments, failure, _):
 @pytest.mark.parametrize("build", [chat, responses, anthropic, google, converse, ollama])
 def test_each_format_keeps_its_shape_with_digests_for_its_text(build):
     request = build(PROMPT, ARGUMENTS, FAILURE, json.loads(FAILURE))
-    failures = json.dumps({"error": hidden(FAILURE)}), {"error": hidden('{"error":"No stock"}')}
-    assert Withholder().request(request) == build(hidden(PROMPT), CALL, *failures)
+    failure = {"error": hidden("No stock")}
+    assert Withholder().request(request) == build(hidden(PROMPT), CALL, json.dumps(failure), failure)
 
 
 def test_arguments_that_do_not_parse_are_digested_as_they_are():

@@ -6,6 +6,7 @@ from typing import Any
 from ...exchange import Call, Choice, Ending, Exchange, Fault, Tool, Turn
 from ...json_codec import encoded
 from ...record import Json
+from ...tool_results import WRAPPERS, without_own_name
 from ..content import Role, block_text, joined, role_of, unwrap_thinking
 from ..toolsets import function_tool, provider_tool, toolset
 from ..usage import read_gemini
@@ -103,7 +104,8 @@ def _add_turns(role: Role, parts: Any, turns: list[Turn]) -> None:
         elif call := get("functionCall") or get("function_call"):
             calls.append(_call(mapping(call)))
         elif result := mapping(get("functionResponse") or get("function_response")):
-            turns.append(Turn("tool", _result(result.get("response")), (), None, string(result.get("name")) or None))
+            response = without_own_name(result).get("response")
+            turns.append(Turn("tool", _result(response), (), None, string(result.get("name")) or None))
             turns[-1].running = (result.get("willContinue") or result.get("will_continue")) is True
         elif any(map(get, _MEDIA)):
             texts.append(block_text(part))
@@ -121,7 +123,7 @@ def _result(response: Any) -> str:
     """The API takes only objects, so clients wrap a plain result, which other formats carry bare."""
     if type(response) is dict and len(response) == 1:
         ((key, value),) = response.items()
-        if key in ("output", "result", "return_value", "content") and type(value) is str and value.strip():
+        if key in WRAPPERS and type(value) is str and value.strip():
             return value
     return "" if response is None else encoded(response).decode()
 

@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 from toolvitals._core.digests import canonical, digest, placeholder
-from toolvitals._core.tool_results import as_text, read_result, withheld_error
+from toolvitals._core.tool_results import WRAPPERS, as_text, read_result, withheld_error, without_own_name
 from toolvitals.encoding.events import parse
 from toolvitals.settings import Json
 
@@ -51,6 +51,16 @@ def _tool_names(tools: Any) -> set[str]:
         [tool.get("function", tool) for tool in tools if isinstance(tool, dict)] if type(tools) is list else []
     )
     return {str(definition.get("name")) for definition in definitions if isinstance(definition, dict)}
+
+
+def _bare(result: Any) -> str:
+    """The same text in every wire format, so that a fallback to another is seen to repeat the result."""
+    if isinstance(result, dict) and len(result) == 1 and result.keys() <= {"error", *WRAPPERS}:
+        return _bare(*result.values())
+    if not isinstance(result, str):
+        return canonical(result)
+    parsed = parse(result) if result.startswith(("{", "[")) else None
+    return _bare(parsed.value) if parsed else result
 
 
 class Withholder:
@@ -106,6 +116,8 @@ class Withholder:
             return self._result_text(value) if in_result else self._spoken(value)
         if not isinstance(value, dict):
             return value
+        if parent in _RESULTS:
+            value = without_own_name(value)
         self._role = value.get("role", self._role)
         kind = str(value.get("type"))
         is_call = parent in _CALLS or parent == "tool_calls" or kind.endswith(("_call", "tool_use", "_request"))
@@ -177,11 +189,15 @@ class Withholder:
         return f"{heading}:\n{hidden}"
 
     def _result_text(self, text: str) -> str:
-        error = read_result(text, self._flagged) if text.strip() else None
-        return json.dumps(withheld_error(error, self.text(text))) if error else self.text(text)
+        if not text.strip():
+            return text
+        self.hidden.append(text)
+        error, hidden = read_result(text, self._flagged), placeholder(_bare(text))
+        return json.dumps(withheld_error(error, hidden)) if error else hidden
 
     def _result_object(self, result: Any) -> Any:
         if result is None or result == {}:
             return result
-        error, hidden = read_result(json.dumps(result), self._flagged), self.text(canonical(result))
+        self.hidden.append(canonical(result))
+        error, hidden = read_result(json.dumps(result), self._flagged), placeholder(_bare(result))
         return withheld_error(error, hidden) if error else {"output": hidden}

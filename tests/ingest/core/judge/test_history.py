@@ -98,6 +98,13 @@ def test_an_older_turn_that_trimming_broke_is_found():
     assert kinds_of(rejected) == {"provider_error", "broken_history"}
 
 
+@pytest.mark.parametrize(("name", "kinds"), [("check_stock", {"tool_error"}), ("notes.txt", set())])
+@pytest.mark.parametrize("content", ["Error: the index is down", {"error": "down"}])
+def test_a_result_is_read_beside_its_own_tools_name_in_gemini(name, content, kinds):
+    result = json.dumps({"name": name, "content": content})
+    assert kinds_of(whole("gemini", calling(turns=[ASK, *step(STOCK, result)]))) == kinds
+
+
 def keys(wire, scene):
     return link_keys(read(whole(wire, scene)))
 

@@ -4,7 +4,7 @@ import { isFilled, isObject, isText, type Json, mapValues, type Value } from "..
 import { anywhere, atStart, everywhere } from "../../patterns";
 import tables from "../../tables.json";
 import { canonical, canonicalText, digest, placeholder, spaced, toAscii } from "./digests";
-import { readResult } from "./results";
+import { bare, readResult, withoutOwnName } from "./results";
 
 const isSetting = (name: string) => tables.prompts.SETTINGS.includes(name);
 // The fields that define or name tools and formats, by the type of the item that has them.
@@ -65,7 +65,7 @@ export class Withholder {
     if (isResult && !inResult) this.isFlagged = value.is_error === true || ["error", "failed"].includes(value.status);
     if (inResult && !["type", "text", "json"].some((name) => name in value)) return this.resultObject(value);
     const kept = (!inResult && DEFINITIONS.get(kind)) || [];
-    return mapValues(value, (item, name) =>
+    return mapValues(tables.prompts.RESULTS.includes(parent) ? withoutOwnName(value) : value, (item, name) =>
       kept.includes(name) ? item : this.field(name, item, isCall, isResult, inResult),
     );
   }
@@ -119,14 +119,18 @@ export class Withholder {
   }
 
   private resultText(text: string): string {
-    const error = text.trim() && readResult(text, this.isFlagged);
-    return error ? spaced({ error: this.text(text), ...error }) : this.text(text);
+    if (!text.trim()) return text;
+    this.hidden.push(text);
+    const error = readResult(text, this.isFlagged);
+    const hidden = placeholder(bare(text));
+    return error ? spaced({ error: hidden, ...error }) : hidden;
   }
 
   private resultObject(result: Value): Value {
     if (result === null || (isObject(result) && !isFilled(result))) return result;
     const error = readResult(toAscii(spaced(result)), this.isFlagged);
-    const hidden = this.text(canonical(result));
+    this.hidden.push(canonical(result));
+    const hidden = placeholder(bare(result));
     return error ? { error: hidden, ...error } : { output: hidden };
   }
 }

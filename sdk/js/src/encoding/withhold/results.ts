@@ -3,7 +3,7 @@
 import { cut, isFilled, isObject, isText, type Json, parse, type Value } from "../../json";
 import { anywhere, atStart, everywhere, whole } from "../../patterns";
 import tables from "../../tables.json";
-import { spaced } from "./digests";
+import { canonical, spaced } from "./digests";
 
 /** The flags that go beside an error's digest. */
 export interface ResultError {
@@ -77,6 +77,22 @@ function describe(text: string): ResultError {
 const asText = (value: Value): string => (isText(value) ? value : spaced(value));
 const hasOnly = (value: Value, names: string[]) =>
   isObject(value) && Object.keys(value).length === 1 && names.includes(Object.keys(value)[0]);
+
+/** Some clients repeat the tool's name beside the result in Gemini's `functionResponse`. */
+export function withoutOwnName(part: Json): Json {
+  const { name, response } = part;
+  const repeats =
+    isObject(response) && Object.keys(response).sort().join() === "content,name" && response.name === name;
+  return repeats ? { ...part, response: { content: response.content } } : part;
+}
+
+/** The same text in every wire format, so that a fallback to another is seen to repeat the result. */
+export function bare(result: Value): string {
+  if (hasOnly(result, ["error", ...tables.objects.WRAPPERS])) return bare(Object.values(result)[0]);
+  if (!isText(result)) return canonical(result);
+  const parsed = /^[{[]/.test(result) ? parse(result) : undefined;
+  return parsed === undefined ? result : bare(parsed);
+}
 
 /** The result inside a value that only carries it: a JSON string, a text block, `{"result": ...}`. */
 function unwrap(carrier: Value): string | undefined {
