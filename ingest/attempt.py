@@ -25,6 +25,8 @@ class Outcome(IntEnum):
     NO_EXECUTION = 5
     # An error in other words. Some frameworks refuse a call like this too, but those convert quoted values.
     OTHER_ERROR = 6
+    # The framework says that it took the call for the run's answer.
+    ANSWER = 7
 
 
 class Result(msgspec.Struct, array_like=True, frozen=True, gc=False):

@@ -67,7 +67,7 @@ def add_results(
         unoffered = turn.tool if toolset and turn.tool not in toolset.tools else None
         outcome = outcomes.of_error(error, turn.text) if error else outcomes.of_data(turn.text, unoffered)
         if turn.tool and turn.tool.startswith(steps.OUTPUT_TOOLS):
-            if outcome is Outcome.DATA and step.interrupted:
+            if outcome in (Outcome.DATA, Outcome.ANSWER) and step.interrupted:
                 continue
             outcome = Outcome.NO_EXECUTION
         elif error:

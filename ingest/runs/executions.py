@@ -160,6 +160,9 @@ def _ran(evidence: _Evidence, caller_flags: int) -> bool:
         return False
     if any(report.entered for report in evidence.reports):
         return True
+    if Outcome.ANSWER in outcomes:
+        # Nothing ran, but this shows that the app could use a faulty call.
+        return evidence.faulty
     if not evidence.faulty:
         # A call that its schema allows was refused by the tool itself. With no schema to judge by, trust the refusal.
         return Outcome.REFUSAL not in outcomes or caller_flags & _JUDGED == flags.OFFERED_TOOLS

@@ -31,10 +31,11 @@ _COMPLAINTS = (
     "not found",
     "is not ",
     "bad arg",
+    "malformed",
 )
 # Tried once one of those words is found. A call that worked may get "expected delivery" or "no errors".
 _AS_A_COMPLAINT = re.compile(
-    r"invalid|not valid|unexpected|unknown|not found|must |missing|is not (?:of type|one of)|bad arg"
+    r"invalid|not valid|unexpected|unknown|not found|must |missing|is not (?:of type|one of)|bad arg|malformed"
     r"|(?:is|are|field) required|required (?:prop|field|arg|param)|expected.*\b(?:got|received|but|found)\b"
     r"|(?<!\bno )(?<!\b0 )(?<!without )(?:error|fail)(?!s?: (?:none|0))"
 )
@@ -48,6 +49,7 @@ _OPENING = 120
 # Zod, pydantic and Ajv report a list of issues, each with its place in the arguments and a message.
 _ISSUE_PLACE = re.compile(r"""["'](?:(?:path|loc)["']: ?[\[(]|instancePath["'])""")
 _FIRST_ISSUE = 400
+_ANSWER_TAKEN = ("Final result processed.", "Returning structured response:")
 
 
 class ErrorKey(NamedTuple):
@@ -79,6 +81,8 @@ def of_data(text: str, unoffered_tool: str | None = None) -> Outcome:
     elif opening.startswith("{"):
         if _AS_AN_OBJECTS_COMPLAINT.search(opening):
             return Outcome.COMPLAINT
+    elif text.startswith(_ANSWER_TAKEN):
+        return Outcome.ANSWER
     else:
         for word in _COMPLAINTS:
             if word in opening:

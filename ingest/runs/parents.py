@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from functools import partial
 
 from ingest import flags, limits
-from ingest.attempt import Attempt
+from ingest.attempt import Attempt, Outcome
 from ingest.chains.inference import Deployments, agree, tries_again
 from ingest.chains.offers import Marks, Offer, Offers
 
@@ -64,10 +64,18 @@ def _fits(step: Attempt, deployments: Deployments, parent: Attempt) -> bool:
         and agree(step.session_id, parent.session_id)
         and agree(step.run_id, parent.run_id)
         and agree(deployments[step.series_id][0], deployments[parent.series_id][0])
-        # Words after a failed reply may be feedback. After any other they are the user's next turn.
-        and bool(step.results or (parent.ended_at and tries_again(step, parent)))
+        and _is_the_same_turn(step, parent)
         and (parent.at < step.at or in_order(parent) < in_order(step) or _is_shorter(parent, step))
     )
+
+
+def _is_the_same_turn(step: Attempt, parent: Attempt) -> bool:
+    """Words after a failed reply may be feedback. After any other they begin the next turn, unless a tool ran."""
+    if not step.results:
+        return bool(parent.ended_at) and tries_again(step, parent)
+    if parent.flags & flags.FAILED or not step.flags & flags.INTERRUPTED:
+        return True
+    return any(result.outcome not in (Outcome.ANSWER, Outcome.NO_EXECUTION) for result in step.results)
 
 
 def _is_shorter(parent: Attempt, step: Attempt) -> bool:

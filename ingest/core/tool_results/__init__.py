@@ -4,7 +4,7 @@ Only the way that a result begins, or the keys at its top, can make it an error.
 """
 
 from .grouping import fold
-from .objects import WRAPPERS, without_own_name
+from .objects import WRAPPERS, unwrap, without_own_name
 from .reading import read_result, withheld_error
 from .texts import DECLINED, UNTYPED, ResultError, blames
 
@@ -16,6 +16,7 @@ __all__ = [
     "blames",
     "fold",
     "read_result",
+    "unwrap",
     "withheld_error",
     "without_own_name",
 ]

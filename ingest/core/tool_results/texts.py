@@ -28,6 +28,7 @@ def _any_of(*patterns: str) -> str:
 
 _NAME = r"""[`'"]?[\w.:/-]{1,130}(?:\(\))?[`'"]?"""
 _TOOL = r"(?:the )?(?:requested )?(?:mcp )?(?:tool|function)(?: call)?"
+_CALL = rf"{_TOOL}(?: {_NAME}(?: with id \S{{1,200}})?)?"
 _CLASS = r"(?-i:\b(?:[a-z_]\w{0,30}\.){0,6}((?:[A-Z]\w{0,60})?(?:Error|Exception)|[A-Z]\w{1,30}(?:Timeout|Expired)))"
 _RUNNING = r"(?:execut|invok|call|runn|us|process)ing"
 
@@ -39,7 +40,8 @@ _REFUSAL = _any_of(
     r"invalid (?:native )?(?:json |tool |function )(?:call|arguments|input|name)",
     rf"(?:{_TOOL} (?:{_NAME} )?)?(?:input|arguments?|parameters?) (?:validation|parsing) (?:failed|error)",
     r"(?:\w{1,20} )?(?:input|arguments?|parameters?) (?:json |schema )?validation (?:failed|error):",
-    rf"{_TOOL} (?:arguments (?:are|were) (?:malformed|invalid)|validation failed)",
+    rf"{_TOOL} validation failed",
+    rf"(?:{_TOOL}|{_CALL} could not be executed\W+?) arguments (?:are|were) (?:malformed|invalid)",
     r"validation failed for (?:input|tool|function)",
     r"(?:failed to|could not|unable to) (?:parse|decode|validate) (?:the )?(?:tool |function )?(?:call )?arguments",
     r"received tool input did not match",
@@ -53,11 +55,15 @@ _REFUSAL = _any_of(
     rf"you tried to use the tool {_NAME}, but|the selected tool {_NAME}s tool use was incomplete",
 )
 _DECLINED = re.compile(
-    rf"(?:error: )?{_TOOL}(?: {_NAME})?(?: execution| invocation| use)? (?:was |has been )?"
-    r"(?:not approved|denied|(?:rejected|declined|cancell?ed) by (?:the )?user)"
+    rf"(?:error: )?{_CALL}(?: execution| invocation| use)? (?:was |has been )?"
+    r"(?:not (?:approved|executed)|denied|blocked|(?:rejected|declined|cancell?ed) by (?:the )?user"
+    # A framework closes with these the calls that an earlier turn left open.
+    r"|cancell?ed - another message|interrupted before a result|did not complete - no result)"
     rf"|(?:the )?user (?:rejected|denied|declined|doesn.t want to proceed with) (?:this )?{_TOOL}"
-    # instructor asks again with this, and runs no tool at all.
-    r"|validation error(?:\(s\))? found:\n",
+    r"|tool call limit (?:exceeded|reached)|execution stopped before this tool|multiple handoffs detected"
+    r"|output (?:tool )?not used (?:-|as the final)"
+    # instructor and LangChain ask again for an answer with these, and run no tool at all.
+    r"|validation error(?:\(s\))? found:\n|error: (?:failed to parse|model incorrectly returned multiple) structured",
     re.IGNORECASE,
 )
 # Said only within an error, and never as its opening.

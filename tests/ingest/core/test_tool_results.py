@@ -36,6 +36,7 @@ DATA = [
     "ValueError: what it means\n\n## Causes\n\nA bad value.",
     'def pay():\n    raise ValueError("Error: no card")',
     "Function charge_card takes an amount.",
+    "Function charge_card was not used in this module.",
     "Tool rental is available on Mondays.",
     '{"errors": []}',
     '{"errors": ["line 3: unused import"]}',
@@ -188,11 +189,26 @@ def test_bad_arguments_and_unknown_tools_are_refusals(text):
 
 
 @pytest.mark.parametrize(
-    "text", ["Tool execution was not approved.", "The tool call was denied.", "Error: Tool call was rejected by user."]
+    "text",
+    [
+        "Tool execution was not approved.",
+        "The tool call was denied.",
+        "Error: Tool call was rejected by user.",
+        "The tool call `pay` was blocked because it is risky.",
+        "Tool call limit exceeded.",
+        "Tool not executed - the run has its answer.",
+        "Tool call pay with id call_1 did not complete - no result was recorded.",
+        "The tool call was interrupted before a result came.",
+        "Error: Failed to parse structured output for tool 'Receipt': the total is too high",
+    ],
 )
-def test_a_call_that_a_person_turned_down_is_declined_even_when_withheld(text):
+def test_a_call_that_was_turned_down_or_skipped_is_declined_even_when_withheld(text):
     error = read_result(text)
     assert error[:2] == read_result(json.dumps(withheld_error(error, "[withheld:0123]")))[:2] == (True, "Declined")
+
+
+def test_a_call_whose_arguments_could_not_be_read_is_refused():
+    assert read_result("Tool call pay with id call_1 could not be executed - arguments were malformed.").refusal
 
 
 def test_a_flag_makes_any_result_an_error():

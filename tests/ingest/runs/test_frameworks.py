@@ -19,7 +19,7 @@ from toolvitals.encoding.withhold.prompts import Withholder
 DATA = Path(__file__).parents[2] / "data"
 SCENARIOS = [
     json.loads(line)
-    for name in ("agents", "more-agents", "other-agents", "fallback-agents")
+    for name in ("agents", "more-agents", "other-agents", "fallback-agents", "middleware-agents")
     for line in gzip.decompress((DATA / f"{name}.jsonl.gz").read_bytes()).splitlines()
 ]
 RECORDS = [record | {"release": scenario["id"]} for scenario in SCENARIOS for record in scenario["records"]]

@@ -231,6 +231,14 @@ def test_an_answer_that_quotes_a_number_and_is_refused_is_retried(api, again, lo
     assert counts(api) == (1, 0, 0, 0, 1, lost)
 
 
+@pytest.mark.parametrize(("arguments", "expected"), [(GOOD, (2, 0, 0, 0, 0, 0)), (STRING, (1, 1, 0, 1, 0, 0))])
+def test_an_answer_that_the_framework_took_ends_its_turn_or_shows_that_it_was_handled(api, arguments, expected):
+    first = step("first", [{"role": "user", "content": "Order it"}], T, arguments)
+    history = [*after(first, "Returning structured response: total=399"), {"role": "user", "content": "Thanks"}]
+    api.send([first, step("second", history, T + 5, ids=[])])
+    assert counts(api) == expected
+
+
 @pytest.mark.parametrize("batch", [1, 10])
 def test_a_run_that_died_does_not_take_the_step_of_the_next_with_its_prompt(api, project, batch):
     first, died = run("a", "Done", prompt="Order a lamp")

@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 from toolvitals._core.digests import canonical, digest, placeholder
-from toolvitals._core.tool_results import WRAPPERS, as_text, read_result, withheld_error, without_own_name
+from toolvitals._core.tool_results import WRAPPERS, as_text, read_result, unwrap, withheld_error, without_own_name
 from toolvitals.encoding.events import parse
 from toolvitals.settings import Json
 
@@ -199,5 +199,5 @@ class Withholder:
         if result is None or result == {}:
             return result
         self.hidden.append(canonical(result))
-        error, hidden = read_result(json.dumps(result), self._flagged), placeholder(_bare(result))
+        error, hidden = read_result(unwrap(result) or json.dumps(result), self._flagged), placeholder(_bare(result))
         return withheld_error(error, hidden) if error else {"output": hidden}

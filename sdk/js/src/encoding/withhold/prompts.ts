@@ -4,7 +4,7 @@ import { isFilled, isObject, isText, type Json, mapValues, type Value } from "..
 import { anywhere, atStart, everywhere } from "../../patterns";
 import tables from "../../tables.json";
 import { canonical, canonicalText, digest, placeholder, spaced, toAscii } from "./digests";
-import { bare, readResult, withoutOwnName } from "./results";
+import { bare, readResult, unwrap, withoutOwnName } from "./results";
 
 const isSetting = (name: string) => tables.prompts.SETTINGS.includes(name);
 // The fields that define or name tools and formats, by the type of the item that has them.
@@ -128,7 +128,7 @@ export class Withholder {
 
   private resultObject(result: Value): Value {
     if (result === null || (isObject(result) && !isFilled(result))) return result;
-    const error = readResult(toAscii(spaced(result)), this.isFlagged);
+    const error = readResult(unwrap(result) || toAscii(spaced(result)), this.isFlagged);
     this.hidden.push(canonical(result));
     const hidden = placeholder(bare(result));
     return error ? { error: hidden, ...error } : { output: hidden };

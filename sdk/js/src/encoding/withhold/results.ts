@@ -95,7 +95,7 @@ export function bare(result: Value): string {
 }
 
 /** The result inside a value that only carries it: a JSON string, a text block, `{"result": ...}`. */
-function unwrap(carrier: Value): string | undefined {
+export function unwrap(carrier: Value): string | undefined {
   const value = Array.isArray(carrier) && carrier[0]?.type === "text" ? carrier[0] : carrier;
   if (isText(value)) return value;
   // One row of a table is data, so the object must hold nothing but its error.
