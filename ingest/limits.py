@@ -11,8 +11,8 @@ STEPS_PER_NAMED_RUN = 1_000
 # Where many attempts look alike, a new one is compared with this many before and after it.
 NEIGHBOURS_PER_KEY = 200
 OPEN_FAILURES_PER_PROMPT = 2_000
-# A run of one attempt is ranked by cost or duration only among this many of a period's newest attempts.
-RANKED_ATTEMPTS = 100_000
+# Single calls and executions are ranked by cost or duration only among this many of a period's newest.
+RANKED_ROWS = 100_000
 KEPT_BODY_BYTES = 256 * 2**10
 KEPT_DEPTH = 150
 HEALTHY_BODIES_PER_HOUR = 3

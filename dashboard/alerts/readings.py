@@ -92,6 +92,8 @@ class RunsHit(msgspec.Struct, frozen=True):
     # Those that a tool's error ended.
     crashed: int
     has_more: bool
+    # Those whose last news is a tool's error, so lately that a step may yet follow.
+    stopped: int = 0
 
 
 class Diagnosis(msgspec.Struct, frozen=True):

@@ -21,7 +21,8 @@ router = KeyedRouter("read", "Diagnosis")
 def get_headlines(request: KeyedRequest, period: Query[Period]) -> Any:
     """The sentences that lead the overview."""
     scope, now = period.scope(request.auth.project), timezone.now()
-    rows, before = query.figures(scope, headlines.NEEDED, headlines.BY), query.total(scope.previous(), headlines.NEEDED)
+    rows = query.figures(scope, [*headlines.NEEDED, "execution_error_rate"], headlines.BY)
+    before = query.total(scope.previous(), headlines.NEEDED)
     found = headlines.news(scope, rows, before, versions.seen_series(scope.project), now)
     return {"headlines": [describe_news(one, now, scope.project.zone) for one in found]}
 

@@ -10,7 +10,7 @@ from dashboard.api.parameters import BAD_CURSOR, Paging, Period
 from dashboard.samples import runs
 from ingest.api.auth import KeyedRequest
 from ingest.api.routers import KeyedRouter
-from ingest.limits import RANKED_ATTEMPTS
+from ingest.limits import RANKED_ROWS
 from ingest.models import Project
 
 router = KeyedRouter("read", "Read")
@@ -19,7 +19,7 @@ router = KeyedRouter("read", "Read")
 class RunFilters(Period):
     show: runs.Show = "all"
     sort: runs.Sort = Field(
-        "newest", description=f"Single calls are ranked only among the period's newest {RANKED_ATTEMPTS:,} attempts"
+        "newest", description=f"Single calls are ranked only among the period's newest {RANKED_ROWS:,} attempts"
     )
     tool: str | None = Field(None, description="Runs that called it. With `show=tool_errors`, those in which it failed")
     error: int | None = Field(None, ge=0, lt=2**63, description="The `id` of one of a tool's `errors`")
@@ -35,7 +35,7 @@ class RunFilters(Period):
 
 @router.get("/runs", response=answers.Runs)
 def list_runs(request: KeyedRequest, chosen: Query[RunFilters], paging: Query[Paging]) -> Any:
-    """The runs that began in the period."""
+    """The runs that began in the period. With `show=tool_errors` or `error`, those that had such an error in it."""
     selection = chosen.selection(request.auth.project)
     try:
         after = selection.after(paging.cursor) if paging.cursor else None

@@ -54,7 +54,7 @@ def breaches(gates: Sequence[Gate], whole: Named, parts: Sequence[Named] = ()) -
             yield f"{gate.metric} cannot be measured for {whole[0]}, since nothing counts toward it"
             continue
         for name, row in (whole, *parts):
-            value = row[gate.metric]
+            value = row.numbers.get(gate.metric)
             if value is not None and (value > gate.limit if gate.side == "above" else value < gate.limit):
                 limit = report.shown(gate.metric, gate.limit)
                 yield f"{gate.metric} is {report.shown(gate.metric, value)} for {name}, {gate.side} {limit}"

@@ -7,7 +7,7 @@ from datetime import datetime
 from heapq import nlargest
 from itertools import islice
 
-from dashboard.diagnosis import executions, failures, ranking, resolution, versions
+from dashboard.diagnosis import failures, outages, ranking, resolution, versions
 from dashboard.diagnosis.versions import SeenSeries, Succession
 from dashboard.metrics import comparison, query
 from dashboard.metrics.definitions import METRICS
@@ -44,6 +44,7 @@ NEEDED = comparison.evidence_for(
     [
         *(*_WATCHED, *_ALSO_OVER_TIME, "unhandled_failure_rate", "first_try_rate"),
         *("cost_per_attempt_usd", "cost_per_success_usd", "lost_chains", "failed_cost_usd", "unpriced_failures"),
+        "tool_error",
     ]
 )
 
@@ -73,8 +74,8 @@ class Cause:
 
     @property
     def weight(self) -> int:
-        """Only for ranking: an attempt counts once in each of its groups."""
-        return sum(item.count for item in self.items)
+        """Only for ranking: an unhandled attempt counts once in each of its groups."""
+        return sum(item.unhandled for item in self.items)
 
 
 @dataclass(frozen=True)
@@ -119,7 +120,7 @@ class Unchecked:
 
 
 News = (
-    executions.FailingTool
+    outages.FailingTool
     | WorseVersion
     | WorsePeriod
     | UnhandledFault
@@ -138,7 +139,7 @@ def news(
         return []
     [total], seen = query.regroup(rows, NEEDED), groups.largest(scope, most=_MOST_GROUPS)
     all_succeeded = all("execution_errors" in row and row["execution_errors"] == 0 for row in rows)
-    tools = [] if all_succeeded else executions.failing(scope, _MOST_TOOLS)
+    tools = [] if all_succeeded else outages.failing(scope, _MOST_TOOLS)
     rises: list[WorseVersion | WorsePeriod] = [*islice(_worse_versions(scope, rows, series), 2)]
     if not rises and (worse := _worse_rate(before, total, (*_ALSO_OVER_TIME, *_WATCHED))):
         rises.append(WorsePeriod(worse, total, _commonest(seen, worse)))
@@ -156,11 +157,11 @@ def news(
 
 
 def _worse_rate(before: Figures, after: Figures, names: Sequence[str]) -> WorseRate | None:
-    """The first of these rates that clearly got worse, unless the app handles the rise."""
-    is_handled = comparison.handles_rise(before, after, Z_SURE)
-    for name in names:
-        if is_handled and name in comparison.MODELS_OWN:
-            continue
+    """The first of these rates that clearly got worse, unless the app handles the rise or a tool caused it."""
+    excused = set(comparison.MODELS_OWN if comparison.handles_rise(before, after, Z_SURE) else ())
+    if _gives_up_after_errors(before, after):
+        excused.add("tool_call_rate")
+    for name in (name for name in names if name not in excused):
         metric, change = METRICS[name], comparison.change(name, before, after, Z_SURE)
         old, new = change.baseline or 0, change.candidate or 0
         if metric.higher_is_better:
@@ -168,6 +169,12 @@ def _worse_rate(before: Figures, after: Figures, names: Sequence[str]) -> WorseR
         if change.verdict == "worse" and new > _LEAST_RATIO * old:
             return WorseRate(name, change.baseline, change.candidate, after[metric.of], after[metric.over or metric.of])
     return None
+
+
+def _gives_up_after_errors(before: Figures, after: Figures) -> bool:
+    """Whether replies to tools' errors grew by half as much as those with no call did."""
+    old, new = (side.or_zero("tool_error") / max(side.or_zero("tool_offers"), 1) for side in (before, after))
+    return 2 * (new - old) >= before.or_zero("tool_call_rate") - after.or_zero("tool_call_rate")
 
 
 def _causes(seen: Iterable[GroupCount]) -> list[Cause]:
@@ -178,7 +185,7 @@ def _causes(seen: Iterable[GroupCount]) -> list[Cause]:
 
 
 def _commonest(seen: Sequence[GroupCount], worse: WorseRate) -> Cause | None:
-    causes = _causes(item for item in seen if item.group.kind in _KINDS[worse.metric])
+    causes = _causes(item for item in seen if item.group.kind in _KINDS[worse.metric] and not item.is_handled)
     return max(causes, key=lambda cause: cause.weight, default=None)
 
 

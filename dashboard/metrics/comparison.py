@@ -25,7 +25,10 @@ COMPARED = (
     *("pass_rate", "retry_cost_rate", "retry_token_rate", "cost_per_success_usd", "latency_p50_ms", "latency_p95_ms"),
 )
 # These count a fault even if the app handled it.
-MODELS_OWN = ("failure_rate", "parse_failure_rate", "schema_failure_rate", "failure_rate_after_repair")
+MODELS_OWN = (
+    *("failure_rate", "parse_failure_rate", "schema_failure_rate"),
+    *("failure_rate_after_repair", "parallel_success_rate"),
+)
 _SPREAD = ("priced_chains", "priced_chain_cost_usd", "chain_cost_squares")
 
 

@@ -33,6 +33,16 @@ def summarise(
     return [Figures(_numbers(*grouped[key]), dict(zip(by, key, strict=True))) for key in sorted(grouped)]
 
 
+def by_tool(
+    attempts: Collection[Attempt], series: Mapping[int, SeriesKey], reports: Collection[Report]
+) -> dict[int, Figures]:
+    """The error rate of each tool, by its id. It links the attempts in place."""
+    failed = defaultdict(list)
+    for execution in link(attempts, series, reports):
+        failed[execution.tool_id].append(execution.error_id is not None)
+    return {id: Figures({"execution_error_rate": sum(each) / len(each)}) for id, each in failed.items()}
+
+
 def link(
     attempts: Collection[Attempt], series: Mapping[int, SeriesKey], reports: Collection[Report] = ()
 ) -> list[Execution]:

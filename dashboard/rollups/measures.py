@@ -169,9 +169,9 @@ FIRST_ATTEMPT_MEASURES |= {
     for name in _ALSO_UNHANDLED
 }
 FIRST_ATTEMPT_MEASURES["first_delivered_calls"] = Measure(
-    _("First attempts that gave the app a call, if only once rescued from text"),
+    _("First attempts that gave the app a call, if only once rescued from text, or that followed a tool's error"),
     f.OFFERED_TOOLS,
-    f.RETRY,
-    f.CALLED | f.REPAIRED_BY_SDK,
+    f.RETRY | _NO_RESPONSE,
+    f.CALLED | f.REPAIRED_BY_SDK | f.KIND[Kind.TOOL_ERROR],
 )
 MEASURES |= FIRST_ATTEMPT_MEASURES

@@ -19,6 +19,7 @@ COLUMNS = (
 RUN_COLUMNS = (
     *("id", "timestamp", *DIMENSIONS, "ending", "failed", "looping", "steps", "retries", "executions"),
     *("execution_errors", "tools", "failed_tools", "duration_ms", "cost_usd", "unpriced", "session_id", "trace_id"),
+    "run_id",
 )
 REGRESSION_CASES = 200
 _BATCHES_SEARCHED = 20
@@ -68,5 +69,5 @@ def run_rows(selection: runs.RunSelection) -> Iterator[list[Any]]:
         yield [
             *(run.id, run.at, *labels, run.ending, run.failed, run.looping, summary.steps, run.retries),
             *(run.executions, run.execution_errors, "; ".join(summary.tools), "; ".join(summary.failed_tools)),
-            *(run.duration_ms, summary.cost_usd, run.unpriced, run.session_id, run.trace_id),
+            *(run.duration_ms, summary.cost_usd, run.unpriced, run.session_id, run.trace_id, run.name),
         ]

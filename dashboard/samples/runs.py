@@ -38,13 +38,16 @@ class RunSelection:
     # With `tool_errors`, the runs in which this tool failed. Otherwise those that called it.
     tool: str | None = None
     error_id: int | None = None
-    # A `session_id` or `trace_id`. One must match.
+    # A `session_id`, a `trace_id`, or the `id` of an attempt or a run. One must match.
     lookups: Mapping[str, str] = field(default_factory=dict)
 
     def filter(self) -> queries.RunFilter:
         scope, with_errors = self.scope, self.show == "tool_errors"
         tool = None if self.tool is None else tool_id(scope.project.pk, storable(self.tool))
         attempts = search.Selection(scope, _MEASURES.get(self.show, ()), tool=self.tool, lookups=self.lookups)
+        lookups = {name: search.stored_forms(name, value) for name, value in self.lookups.items()}
+        if (name := stored_id(self.lookups.get("id"))) and (step := queries.newest_step(scope.project.pk, name)):
+            lookups["id"].append(step)
         return queries.RunFilter(
             scope.project.pk,
             scope.start,
@@ -56,7 +59,7 @@ class RunSelection:
             tool_id=None if with_errors else tool,
             failed_tool_id=tool if with_errors else None,
             error_id=self.error_id,
-            lookups={name: search.stored_forms(name, value) for name, value in self.lookups.items()},
+            lookups=lookups,
             windows=lambda start, end: search.stretches(attempts, start, end, "DESC"),
         )
 

@@ -9,7 +9,7 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy, ngettext
 
 from dashboard.diagnosis import headlines
-from dashboard.diagnosis.executions import FailingTool
+from dashboard.diagnosis.outages import FailingTool
 from dashboard.diagnosis.ranking import DroppedTools, FalseEconomy
 from dashboard.metrics.definitions import METRICS
 from dashboard.samples.groups import GroupCount
@@ -17,6 +17,7 @@ from dashboard.text.findings import cause_name, error_name, group_name
 from dashboard.text.formatting import count, moment, money, percent
 
 _MOSTLY = 0.6
+_MOST_NAMED = 3
 _QUIET = timedelta(minutes=15)
 _RATES = {
     "parse_failure_rate": gettext_lazy("a parse-failure rate"),
@@ -57,7 +58,8 @@ def describe(news: headlines.News, now: datetime, zone: tzinfo) -> Headline:
             params = {"show": "tool_errors", "tool": commonest.tool.name, "start": period.start, "end": period.end}
             tone: Literal["bad", "warn"] = "warn" if news.has_recovered else "bad"
             text, error = _failing_tool(news, now, zone), commonest_error(commonest.error.type, commonest.error.message)
-            return Headline(tone, text, _("See the runs"), "runs", params=params, detail=error)
+            detail = _joined(error, _last_ran(news, now, zone), also_failing(news))
+            return Headline(tone, text, _("See the runs"), "runs", params=params, detail=detail)
         case headlines.HandledFault(item):
             text = _("%s: your app handles this.") % group_name(item.group)
             used = _("It used %(handled)s of %(n)s such replies.") % {
@@ -130,6 +132,18 @@ def _failing_tool(news: FailingTool, now: datetime, zone: tzinfo) -> str:
     else:
         text = _("%(tool)s has failed in %(errors)s of %(executions)s executions since %(start)s.")
     return text % words
+
+
+def _last_ran(news: FailingTool, now: datetime, zone: tzinfo) -> str:
+    is_idle = not news.has_recovered and news.last_ran < min(news.period.end, now) - _QUIET
+    return _("It has not run since %s.") % moment(news.last_ran, now, zone) if is_idle else ""
+
+
+def also_failing(news: FailingTool) -> str:
+    names, more = ", ".join(news.others[:_MOST_NAMED]), len(news.others) - _MOST_NAMED
+    if more > 0:
+        return _("Also failing: %(names)s and %(more)s more.") % {"names": names, "more": count(more)}
+    return _("Also failing: %s.") % names if names else ""
 
 
 def _rates(worse: headlines.WorseRate) -> dict[str, object]:

@@ -2,14 +2,15 @@
 
 from bisect import bisect_left
 from collections.abc import Iterable
+from datetime import datetime
 
 from dashboard.alerts.conditions.base import Latest
 from dashboard.alerts.conditions.kinds import CONDITIONS
 from dashboard.alerts.models import Incident
-from dashboard.alerts.readings import CALM, Clock, Look, Needs, Reading, diagnosis_of, narrowed, reading_of
-from dashboard.alerts.timeseries import Filters, Segment
+from dashboard.alerts.readings import CALM, Clock, Figure, Look, Needs, Reading, diagnosis_of, narrowed, reading_of
+from dashboard.alerts.timeseries import Filters, Segment, Timeseries
 from dashboard.rollups.buckets import MINUTE
-from dashboard.rollups.tables import TOTALS, Rollup
+from dashboard.rollups.tables import EXECUTIONS, TOTALS, Rollup
 
 # For each dimension that traffic can leave, those that may change with it.
 _MOVES = {
@@ -34,9 +35,8 @@ def needs(rollups: Iterable[Rollup], clock: Clock, latest: Latest) -> dict[Rollu
     if not starts:
         return {}
     moments = starts | clock.recent_edges()
-    return {rollup: Needs(moments, set(), set(_MOVES)) for rollup in rollups} | {
-        TOTALS: Needs(moments, {"attempts"}, set(_MOVES))
-    }
+    counts = {TOTALS: {"attempts"}, EXECUTIONS: {"executions"}}
+    return {rollup: Needs(moments, counts.get(rollup, set()), set(_MOVES)) for rollup in (*rollups, TOTALS)}
 
 
 def _successors(look: Look, name: str, rest: Filters, left: Segment, trouble: tuple[int, int]) -> list[str]:
@@ -51,6 +51,20 @@ def _successors(look: Look, name: str, rest: Filters, left: Segment, trouble: tu
     return [
         one.labels[name] for one in totals.segments([name], rest) if rate(one, *lately) - rate(one, *trouble) > least
     ]
+
+
+def _stopped_running(look: Look, incident: Incident, rest: Filters, since: datetime) -> Figure | None:
+    """A tool that the remaining traffic does not call cannot fail. It must have run often enough to be missed."""
+    if not diagnosis_of(incident).errors:
+        return None
+    ran, totals = (look.evidence.timeseries[rollup] for rollup in (EXECUTIONS, TOTALS))
+
+    def amounts(series: Timeseries, column: str) -> tuple[float, float]:
+        edges = series.index(incident.started_at), series.index(since), series.index_after(look.clock.end)
+        return series.total(rest).sum(column, *edges[:2]), series.total(rest).sum(column, *edges[1:])
+
+    (executions, executions_since), (attempts, attempts_since) = amounts(ran, "executions"), amounts(totals, "attempts")
+    return Figure(None) if not executions_since and executions * attempts_since >= _MISSED * max(attempts, 1) else None
 
 
 def ending(look: Look, incident: Incident) -> Reading | None:
@@ -75,7 +89,9 @@ def ending(look: Look, incident: Incident) -> Reading | None:
         least = max(min(look.rule.min_attempts, _ENOUGH_LEFT), 1)
         for first in (calm, gone):
             if totals.total(rest).sum("attempts", first, end) >= least:
-                if figure := CONDITIONS[incident.kind].healthy_figure(look, incident, rest, totals.edges[first]):
+                since = totals.edges[first]
+                figure = CONDITIONS[incident.kind].healthy_figure(look, incident, rest, since)
+                if figure := figure or _stopped_running(look, incident, rest, since):
                     return reading_of(incident).changed(health="good", figure=figure, rolled_back=(name, *values))
                 break
     return None

@@ -5,7 +5,7 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from heapq import nlargest
 from itertools import accumulate
 from typing import Any
@@ -13,6 +13,7 @@ from typing import Any
 from dashboard.alerts.conditions.kinds import CONDITIONS
 from dashboard.alerts.models import Incident
 from dashboard.alerts.readings import (
+    Clock,
     Culprit,
     Diagnosis,
     Reading,
@@ -29,7 +30,7 @@ from dashboard.metrics import no_reply, query
 from dashboard.metrics.figures import Figures
 from dashboard.metrics.scope import Scope
 from dashboard.rollups.measures import MEASURES
-from dashboard.rollups.tables import GROUPS, TOTALS
+from dashboard.rollups.tables import EXECUTIONS, GROUPS, TOTALS
 from dashboard.samples import detail, groups, runs, search
 from ingest import flags
 from ingest.core.judge.snippets import path_of
@@ -43,6 +44,8 @@ _MOST = 0.75
 _MINOR = 0.25
 _MOST_CULPRITS = 3
 _MOST_RUNS = 500
+# The model that called a tool has no part in its errors.
+_OF_THE_APP = ("environment", "release", "region")
 _STEP = re.compile(r'\.[\w$@-]+|\[\*\]|\["(?:[^"\\]|\\.)*"\]')
 
 
@@ -108,16 +111,20 @@ def _culprits(scope: Scope, reading: Reading) -> list[Culprit]:
     ]
 
 
-def _shares(scope: Scope, reading: Reading, enough: float) -> dict[str, Sequence[str]]:
+def _shares(incident: Incident, scope: Scope, enough: float) -> dict[str, Sequence[str]]:
     """For each dimension, the fewest values that together have this share of the trouble, if all are real ones."""
+    reading, names = reading_of(incident), list(DIMENSIONS)
     if reading.group_id:
         column = "attempts"
-        rows = query.sums(GROUPS, scope, [column], DIMENSIONS, only={"group_id": [reading.group_id]})
+        rows = query.sums(GROUPS, scope, [column], names, only={"group_id": [reading.group_id]})
+    elif CONDITIONS[incident.kind].metric(reading).is_of_executions:
+        column, names = "execution_errors", list(_OF_THE_APP)
+        rows = query.sums(EXECUTIONS, scope, [column], names, only={"tool_id": _tool_ids(incident)})
     else:
         column = reading.show or "attempts"
-        rows = query.sums(TOTALS, scope, [column], DIMENSIONS)
+        rows = query.sums(TOTALS, scope, [column], names)
     found: dict[str, Sequence[str]] = {}
-    for name in DIMENSIONS:
+    for name in names:
         amounts: dict[str, float] = defaultdict(float)
         for row in rows:
             amounts[row.labels[name]] += row.or_zero(column)
@@ -129,9 +136,12 @@ def _shares(scope: Scope, reading: Reading, enough: float) -> dict[str, Sequence
     return found
 
 
+def _tool_ids(incident: Incident) -> list[int] | None:
+    return [tool_id(incident.project.pk, name) for name in selected_by(incident).get(TOOL, ())] or None
+
+
 def _tool_errors(incident: Incident, scope: Scope) -> list[ToolErrorCount]:
-    tools = selected_by(incident).get(TOOL)
-    found = executions.errors(scope, [tool_id(scope.project.pk, name) for name in tools] if tools else None)
+    found = executions.errors(scope, _tool_ids(incident))
     return [
         ToolErrorCount(one.tool.pk, one.tool.name, one.error.pk, one.error.type, one.error.message, one.count)
         for one in found[:_MOST_CULPRITS]
@@ -146,32 +156,36 @@ def _runs_hit(incident: Incident, scope: Scope) -> RunsHit | None:
         for run in runs.find(runs.RunSelection(scope, "tool_errors", tool=tool), _MOST_RUNS + 1)
     }
     newest = nlargest(_MOST_RUNS, found.values(), key=lambda run: run.at)
-    crashed = sum(run.ending == "crashed" for run in newest)
-    return RunsHit(len(newest), crashed, len(found) > _MOST_RUNS) if found else None
+    ends = [run.at + timedelta(milliseconds=run.duration_ms) for run in newest if run.ending == "crashed"]
+    settled = Clock(scope.end - scope.end.resolution).settled().end
+    crashed = sum(end < settled for end in ends)
+    return RunsHit(len(newest), crashed, len(found) > _MOST_RUNS, len(ends) - crashed) if found else None
 
 
 def diagnose(incident: Incident, end: datetime | None = None) -> Diagnosis:
     """Of the period that fired, or from its start up to `end`."""
     condition, reading, scope = CONDITIONS[incident.kind], reading_of(incident), scope_of(incident, end)
     before = diagnosis_of(incident).before if incident.diagnosis else condition.before(incident)
-    if condition.watches_absence:
+    metric = condition.metric(reading)
+    if condition.watches_absence or (metric.is_of_executions and metric.of != "execution_errors"):
         return Diagnosis(before=before)
-    if (metric := condition.metric(reading)).is_of_executions:
-        if metric.of != "execution_errors":
-            return Diagnosis(before=before)
-        return Diagnosis(before=before, errors=_tool_errors(incident, scope), runs=_runs_hit(incident, scope))
+    shared = {} if reading.overflow else _shares(incident, scope, _NEARLY_ALL)
+    where = {name: values[0] for name, values in shared.items() if len(values) == 1}
+    # A rule's window also holds the usual failures from before the trouble.
+    trouble = scope.during(max(incident.started_at, scope.start), scope.end)
+    carriers = diagnosis_of(incident).carriers if incident.diagnosis else _shares(incident, trouble, _MOST)
+    if metric.is_of_executions:
+        errors, runs_hit = _tool_errors(incident, scope), _runs_hit(incident, scope)
+        return Diagnosis(where, before, errors=errors, runs=runs_hit, carriers=carriers)
     money = query.total(scope, ["failed_cost_usd", "unpriced_failures", "retry_cost_usd"])
     for item in groups.largest(scope, [reading.group_id]) if reading.group_id else ():
         money = Figures({"failed_cost_usd": item.cost_usd, "unpriced_failures": item.unpriced})
-    shared = {} if reading.overflow else _shares(scope, reading, _NEARLY_ALL)
-    # A rule's window also holds the usual failures from before the trouble.
-    trouble = scope.during(max(incident.started_at, scope.start), scope.end)
     return Diagnosis(
-        {name: values[0] for name, values in shared.items() if len(values) == 1},
+        where,
         before,
         _culprits(scope, reading),
         money.or_zero("failed_cost_usd"),
         int(money.or_zero("unpriced_failures")),
         money.or_zero("retry_cost_usd"),
-        carriers=diagnosis_of(incident).carriers if incident.diagnosis else _shares(trouble, reading, _MOST),
+        carriers=carriers,
     )

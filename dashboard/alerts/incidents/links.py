@@ -10,7 +10,9 @@ from dashboard.alerts.conditions.regression import PAST
 from dashboard.alerts.incidents.diagnosis import scope_of, selected_by
 from dashboard.alerts.models import Incident
 from dashboard.alerts.readings import Diagnosis, reading_of
+from dashboard.alerts.timeseries import TOOL
 from dashboard.text.links import page_url
+from ingest.series import tool_id
 
 
 class Link(NamedTuple):
@@ -30,8 +32,8 @@ def explaining(incident: Incident, found: Diagnosis, end: datetime | None = None
     for culprit in found.culprits[:1]:
         url = page_url(project, "group", culprit.group_id, start=scope.start, end=scope.end, **scope.filters)
         links.append(Link(_("Top failure"), url))
-    for error in found.errors[:1]:
-        url = page_url(project, "tool", error.tool_id, start=scope.start, end=scope.end, **scope.filters)
+    for tool in [error.tool for error in found.errors[:1]] or selected_by(incident).get(TOOL, ())[:1]:
+        url = page_url(project, "tool", tool_id(project.pk, tool), start=scope.start, end=scope.end, **scope.filters)
         links.append(Link(_("Tool"), url))
     if reading.against:
         name, older = reading.against

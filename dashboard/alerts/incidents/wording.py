@@ -67,7 +67,13 @@ def runs_hit(runs: RunsHit) -> str:
         pattern = _("More than %(count)s. %(crashed)s of the newest %(count)s crashed")
     else:
         pattern = _("%(count)s, of which %(crashed)s crashed")
-    return pattern % {"count": formatting.count(runs.count), "crashed": formatting.count(runs.crashed)}
+    text = pattern % {"count": formatting.count(runs.count), "crashed": formatting.count(runs.crashed)}
+    if not runs.stopped:
+        return text
+    pattern = ngettext(
+        "%(text)s and %(n)s has not gone on yet", "%(text)s and %(n)s have not gone on yet", runs.stopped
+    )
+    return pattern % {"text": text, "n": formatting.count(runs.stopped)}
 
 
 def money_lost(found: Diagnosis) -> str:

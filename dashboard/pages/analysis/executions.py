@@ -16,6 +16,7 @@ from dashboard.pages.ui.filters import Filters
 from dashboard.pages.ui.tables import Cell, Column, Table, label_column
 from dashboard.text import findings, formatting
 from ingest.models import Tool
+from ingest.series import tool_id
 
 COLUMNS = (
     metric_column("executions", wide=True),
@@ -24,6 +25,7 @@ COLUMNS = (
     metric_column("duration_p95_ms", _("p95"), wide=True),
 )
 TREND = Column("trend", _("Errors over time"), numeric=False, wide=True)
+_SLOWEST = 5
 
 
 def cells(filters: Filters, use: Use, tool: str, **labels: str) -> list[Cell]:
@@ -35,7 +37,8 @@ def cells(filters: Filters, use: Use, tool: str, **labels: str) -> list[Cell]:
     def duration(name: str) -> Cell:
         value = getattr(use, name)
         style = "muted" if value is None else "thin" if (use.timed or 0) < THIN else ""
-        return Cell(value, formatting.milliseconds(value), href="" if value is None else url(name), style=style)
+        slowest = filters.url("tool", tool_id(filters.scope.project.pk, tool), **labels) + "#slowest"
+        return Cell(value, formatting.milliseconds(value), href="" if value is None else slowest, style=style)
 
     return [
         count_cell(use.executions, url("executions")),
@@ -53,6 +56,21 @@ def errors_table(filters: Filters, found: Sequence[ErrorCount], *, with_tools: b
         rows.append([Cell(name, name, href=url), *tool, count_cell(one.count, url)])
     tools = [label_column("tool")] if with_tools else []
     return Table("errors", [label_column("error"), *tools, Column("count", _("Count"))], rows)
+
+
+def _slowest_table(filters: Filters, tool: Tool) -> Table | None:
+    rows = []
+    for one in executions.slowest(filters.scope, tool, _SLOWEST):
+        url = filters.url("run", id=one.run_id) if one.run_id else ""
+        rows.append(
+            [
+                Cell(one.at, formatting.moment(one.at, filters.now, filters.scope.project.zone), href=url),
+                Cell(bool(one.error_id), str(_("Error") if one.error_id else _("No error"))),
+                Cell(one.duration_ms, formatting.milliseconds(one.duration_ms), href=url),
+            ]
+        )
+    columns = [Column("at", _("Ended"), numeric=False), Column("error", _("Result"), numeric=False)]
+    return Table("slowest", [*columns, Column("duration_ms", _("Duration"))], rows) if rows else None
 
 
 def of_one_tool(filters: Filters, tool: Tool) -> dict[str, Any]:
@@ -76,5 +94,6 @@ def of_one_tool(filters: Filters, tool: Tool) -> dict[str, Any]:
         "tiles": list(zip((one.key for one in COLUMNS), cells(filters, Use(**total.numbers), tool.name), strict=True)),
         "is_timed": bool(total["timed"]),
         "charts": drawn,
+        "slowest": total["timed"] and _slowest_table(filters, tool),
         "errors": errors and errors_table(filters, errors, with_tools=False),
     }

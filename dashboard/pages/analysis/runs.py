@@ -49,7 +49,7 @@ def _switches(request: ProjectRequest, name: str, titles: dict[Any, Any], chosen
 def _ranks_only_newest(selection: runs.RunSelection) -> bool:
     if selection.sort == "newest" or selection.lookups or selection.filter().needs_errors:
         return False
-    return (query.total(replace(selection.scope, filters={}), ["attempts"])["attempts"] or 0) > limits.RANKED_ATTEMPTS
+    return (query.total(replace(selection.scope, filters={}), ["attempts"])["attempts"] or 0) > limits.RANKED_ROWS
 
 
 @member_page
@@ -79,7 +79,7 @@ def run_list(request: ProjectRequest) -> HttpResponse:
         ],
         "count": count or min(len(counted), MOST_COUNTED),
         "has_more_than_count": len(counted) > MOST_COUNTED,
-        "ranked_among": _ranks_only_newest(selection) and limits.RANKED_ATTEMPTS,
+        "ranked_among": _ranks_only_newest(selection) and limits.RANKED_ROWS,
         "shows": _switches(request, "show", _SHOWS, selection.show),
         "sorts": _switches(request, "sort", _SORTS, selection.sort),
         "tools": sorted({*tools[:_MOST_TOOLS], *filter(None, [selection.tool])}),

@@ -9,7 +9,7 @@ from django.utils.translation import ngettext
 from django.views.decorators.http import require_POST
 
 from dashboard.accounts.access import ProjectRequest, member_page
-from dashboard.diagnosis import executions, tools
+from dashboard.diagnosis import executions, outages, tools
 from dashboard.metrics import query
 from dashboard.metrics.definitions import METRICS
 from dashboard.metrics.figures import add_up
@@ -92,7 +92,7 @@ def tool_list(request: ProjectRequest) -> HttpResponseBase:
     rows = [_tool_row(filters, use) for use in found]
     trends = filters.url("tool_trends")
     errors = executions.errors(filters.scope) if erring else []
-    failing = executions.failing(filters.scope, _MOST_FAILING, ran) if erring else []
+    failing = outages.failing(filters.scope, _MOST_FAILING, ran) if erring else []
     headlines = [describe(one, filters.now, request.project.zone) for one in failing]
     faulty = [use for use in found if use.failed]
     warnings = [Column(kind, title, METRICS[kind].meaning, wide=True) for kind, title in _WARNINGS.items()]
@@ -114,6 +114,7 @@ def tool_list(request: ProjectRequest) -> HttpResponseBase:
         "headlines": [(one, filters.url(one.page, **one.params)) for one in headlines],
         "errors": errors and execution_views.errors_table(filters, errors, with_tools=True),
         "worst": max(faulty, key=lambda use: (not use.is_handled, use.failed), default=None),
+        "most_faulty": max(faulty, key=lambda use: use.failed or 0, default=None),
         "unused": unused,
         "unused_names": _linked_names(filters, sorted(unused, key=lambda use: -(use.definition_tokens or 0))),
         "unused_tokens": add_up(use.definition_tokens for use in unused),

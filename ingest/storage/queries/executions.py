@@ -1,11 +1,14 @@
 """Stores and finds executions, and the reports that tell of them."""
 
 from collections.abc import Collection, Mapping, Sequence
+from datetime import datetime
 
+from ingest import limits
 from ingest.runs.run import Execution, Report
 from ingest.storage import sql
 from ingest.storage.queries import structs
 from ingest.storage.queries.changes import EXECUTIONS
+from ingest.storage.queries.indexes import at_is, by_time
 from ingest.storage.queries.structs import as_json, listed
 from ingest.storage.sql import IN_PROJECT
 
@@ -32,6 +35,20 @@ def owned_by(project_id: int, owners: Mapping[str, Sequence[str] | None]) -> lis
             AND (attempts IS NULL OR attempt_id = ANY(attempts)) OFFSET 0) execution"""
     wanted = [{"name": name, "attempts": attempt_ids} for name, attempt_ids in owners.items()]
     return structs.load(Execution, query, {"project": project_id, "owners": as_json(wanted)}) if owners else []
+
+
+def slowest(
+    project_id: int, start: datetime, end: datetime, tool_id: int, series_ids: Collection[int] | None, most: int
+) -> list[Execution]:
+    """Of one tool, among the period's newest executions of any."""
+    query = f"""SELECT * FROM (
+            SELECT * FROM execution WHERE {IN_PROJECT} AND {at_is(">=", "%(start)s")} AND {at_is("<", "%(end)s")}
+            ORDER BY {by_time("DESC")} LIMIT {limits.RANKED_ROWS}
+        ) newest WHERE tool_id = %(tool)s AND duration_ms IS NOT NULL
+            AND {"true" if series_ids is None else "series_id = ANY(%(series)s::int8[])"}
+        ORDER BY duration_ms DESC, id LIMIT {most}"""
+    params = {"project": project_id, "start": start, "end": end, "tool": tool_id, "series": list(series_ids or ())}
+    return structs.load(Execution, query, params)
 
 
 def insert(project_id: int, found: Collection[Execution]) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from operator import attrgetter
 from typing import Any, Literal, NamedTuple
 
@@ -23,6 +23,8 @@ from ingest.storage.sql import IN_PROJECT
 Order = Literal["at", "cost", "duration_ms"]
 
 _RARE = 5_000
+# How long before one of its errors a run is looked for.
+_LONGEST_RUN = timedelta(hours=6)
 _FOLLOWS = "{order} <= %(value)s AND ({order}, id) < (%(value)s, %(id)s)"
 _UPDATE = "ON CONFLICT (project_id, id) DO UPDATE SET " + ", ".join(
     f"{name} = excluded.{name}" for name in Run.__struct_fields__[1:]
@@ -83,9 +85,14 @@ class RunRows(NamedTuple):
     executions: list[Execution]
 
 
+def newest_step(project_id: int, name: str) -> str | None:
+    """The id of the newest attempt that has this `run_id`."""
+    return links.newest_seeker(project_id, keys.of_run(name))
+
+
 def timeline(project_id: int, name: str) -> RunRows | None:
     """The run that has this `run_id`, or else the one that holds the attempt with this id."""
-    attempt_id = links.newest_seeker(project_id, keys.of_run(name)) or name
+    attempt_id = newest_step(project_id, name) or name
     run = next(iter(holding(project_id, [attempt_id])), None)
     found = {one.id: one for one in chains.with_ids(project_id, run.attempt_ids if run else [attempt_id], whole=True)}
     if not run:
@@ -96,7 +103,7 @@ def timeline(project_id: int, name: str) -> RunRows | None:
 
 @dataclass(frozen=True)
 class RunFilter:
-    """The runs that began in a period."""
+    """The runs that began in a period. With `needs_errors`, those that had such an error in it and in the series."""
 
     project_id: int
     start: datetime
@@ -123,6 +130,7 @@ def find(wanted: RunFilter, order: Order, limit: int, after: tuple[Any, str] | N
     params = {
         "project": wanted.project_id,
         "start": wanted.start,
+        "earliest": wanted.start - _LONGEST_RUN,
         "end": wanted.end,
         "series": list(wanted.series_ids or ()),
         "tool": wanted.tool_id,
@@ -146,16 +154,16 @@ def find(wanted: RunFilter, order: Order, limit: int, after: tuple[Any, str] | N
 
 def _stored(wanted: RunFilter, order: Order, after: tuple[Any, str] | None, params: dict[str, Any]) -> list[Run]:
     indexed = {
-        "series_id = ANY(%(series)s::int8[])": wanted.series_ids is not None,
+        "series_id = ANY(%(series)s::int8[])": wanted.series_ids is not None and not wanted.needs_errors,
         "error_ids IS NOT NULL AND failed_tool_ids @> ARRAY[%(failed_tool)s::int8]": wanted.failed_tool_id is not None,
         "error_ids @> ARRAY[%(error)s::int8]": wanted.error_id is not None,
         "tool_ids @> ARRAY[%(tool)s::int8]": wanted.tool_id is not None,
     }
     others = {
-        "at >= %(start)s AND at < %(end)s": True,
+        "at >= %(start)s AND at < %(end)s": not wanted.needs_errors,
         "failed": wanted.failed,
         "looping": wanted.looping,
-        "execution_errors > 0": wanted.needs_errors,
+        _had_an_error(wanted): wanted.needs_errors,
         _FOLLOWS.format(order=order): after is not None,
     }
     source = "run"
@@ -168,6 +176,20 @@ def _stored(wanted: RunFilter, order: Order, after: tuple[Any, str] | None, para
     where = " AND ".join([IN_PROJECT, *(test for test, applies in (indexed | others).items() if applies)])
     query = f"SELECT * FROM {source} WHERE {where} ORDER BY {order} DESC, id DESC LIMIT %(limit)s"
     return structs.load(Run, query, params)
+
+
+def _had_an_error(wanted: RunFilter) -> str:
+    """An execution counts when it ends and under the attempt that called for it, which need not be the run's first."""
+    tests = {
+        f"{executions.OWNER} = run.id AND project_id + 0 = %(project)s AND error_id IS NOT NULL": True,
+        "at >= %(start)s AND at < %(end)s": True,
+        "series_id = ANY(%(series)s::int8[])": wanted.series_ids is not None,
+        "tool_id = %(failed_tool)s": wanted.failed_tool_id is not None,
+        "error_id = %(error)s": wanted.error_id is not None,
+    }
+    return f"""execution_errors > 0 AND at >= %(earliest)s AND at < %(end)s
+        AND at + duration_ms * interval '1 ms' >= %(start)s
+        AND EXISTS (SELECT FROM execution WHERE {" AND ".join(test for test in tests if tests[test])} OFFSET 0)"""
 
 
 def _is_rare(test: str, params: sql.Params) -> bool:
@@ -215,7 +237,7 @@ def _highest_lone(
     """Attempts have no index of cost or latency, which would slow ingest, so only the newest are read."""
     value = "coalesce(cost, 0)" if order == "cost" else "coalesce(latency_ms, 0)"
     chosen = _first_steps(wanted, params, f"{value} >= %(least)s", _FOLLOWS.format(order=value) if after else "true")
-    return search.highest(chosen, (wanted.start, wanted.end), limits.RANKED_ATTEMPTS, value, limit, _IN_NO_STORED_RUN)
+    return search.highest(chosen, (wanted.start, wanted.end), limits.RANKED_ROWS, value, limit, _IN_NO_STORED_RUN)
 
 
 def _alone(attempt: Attempt) -> Run:

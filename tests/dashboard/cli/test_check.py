@@ -105,3 +105,17 @@ def test_executions_and_unhandled_failures_are_shown_and_can_be_gates(tmp_path, 
     assert status == 0 and "The app handled 1 failure" in out
     assert "2 runs made 2 executions, with 1 error (50.0%)." in out
     assert run(capsys, "check", log, "--fail-above=execution_error_rate=10%")[0] == 1
+
+
+def test_one_failing_tool_fails_a_gate_that_the_whole_log_passes(tmp_path, capsys):
+    reports = [{"tool": "search", "id": n} for n in range(1, 20)] + [{"tool": "pay", "error": "down"}]
+    log = write(tmp_path / "runs.jsonl", [*two_steps("fine", at=1.8e9), *reports])
+    status, _, err = run(capsys, "check", log, "--fail-above=execution_error_rate=20%")
+    assert status == 1 and "execution_error_rate is 100% for the tool pay" in err
+
+
+def test_an_export_without_most_of_its_bodies_gives_no_figures_for_executions(tmp_path, capsys):
+    unkept = [{"id": n, "withheld": "The bodies were not kept."} for n in range(1, 9)]
+    log = write(tmp_path / "export.jsonl", [*two_steps("fine", at=1.8e9), *unkept])
+    status, out, err = run(capsys, "check", log, "--fail-above=execution_error_rate=1%")
+    assert status == 1 and "cannot be measured" in err and "execution" not in out

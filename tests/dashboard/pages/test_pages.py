@@ -46,7 +46,7 @@ PINNED = {
     "tools": 13,
     "tools/N": 14,
     "runs": 11,
-    "runs?show=failed&sort=cost": 7,
+    "runs?show=failed&sort=cost": 10,
     "run?id=0-1": 12,
     "samples": 11,
     "sample?id=0-1": 18,

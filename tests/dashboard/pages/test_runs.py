@@ -5,6 +5,7 @@ import html
 import io
 import re
 import time
+from datetime import UTC, datetime
 
 import pytest
 from django.db import connection
@@ -12,8 +13,10 @@ from django.test.utils import CaptureQueriesContext
 from django.utils.html import strip_tags
 
 from ingest import limits
+from ingest.series import tool_id
 from tests.agent_runs import CRASH, two_steps
-from tests.records import BROKEN, STRING, chat, error
+from tests.ingest.runs import steps
+from tests.records import BROKEN, GOOD, STRING, chat, error
 
 REFUSAL = "1 validation error for create_order"
 
@@ -22,6 +25,10 @@ def words(client, path):
     response = client.get(path if path.startswith("/") else f"/p/shop/{path}")
     assert response.status_code == 200
     return " ".join(html.unescape(strip_tags(response.text)).split())
+
+
+def iso(at):
+    return datetime.fromtimestamp(at, UTC).isoformat()
 
 
 def ids(api, **query):
@@ -63,7 +70,7 @@ def test_the_page_says_when_older_single_calls_are_not_ranked(api, viewer, traff
     api.send(chat("early", timestamp=time.time() - 900, cost_usd=7))
     api.total()
     assert ids(api, sort="cost")[0] == "early" and "ranked only" not in words(viewer, "runs?sort=cost")
-    monkeypatch.setattr(limits, "RANKED_ATTEMPTS", 5)
+    monkeypatch.setattr(limits, "RANKED_ROWS", 5)
     assert ids(api, sort="cost") == ["fine", "refused", "limited", "erred", "alone"]
     assert "ranked only among the newest 5 attempts" in words(viewer, "runs?sort=cost")
 
@@ -144,6 +151,88 @@ def test_a_few_good_executions_are_no_recovery_of_a_tool_that_fails_half_the_tim
     send_runs(api, "good", 20, 600)
     send_runs(api, "lucky", 2, 120)
     assert "create_order has failed in 20 of 42 executions since" in words(viewer, "")
+
+
+def send_reports(api, tool, minutes_ago, error=None, **fields):
+    """One execution in each of these minutes."""
+    records = [{"tool": tool, "timestamp": time.time() - 60 * ago, "error": error} | fields for ago in minutes_ago]
+    api.post("/api/v1/executions", records)
+    api.total()
+
+
+def headline_texts(api):
+    return [one["text"] for one in api.get("/api/v1/headlines").json()["headlines"]]
+
+
+def test_an_outage_is_told_apart_from_a_tools_usual_errors(api):
+    send_reports(api, "stock", [ago for ago in range(12, 600) if ago % 7])
+    send_reports(api, "stock", range(14, 600, 7), "KeyError: no such item")
+    assert re.match(r"stock has failed in .*KeyError", *headline_texts(api))
+    send_reports(api, "stock", [*range(1, 12)] + [ago - 0.001 for ago in range(1, 12)], "ConnectionError: refused")
+    assert re.match(r"stock has failed in 22 of 22 executions since .*ConnectionError", *headline_texts(api))
+
+
+def test_an_outage_is_not_hidden_by_a_larger_one_that_is_over(api):
+    send_reports(api, "pay", range(200, 260), "ConnectionError: refused")
+    send_reports(api, "pay", range(30, 200))
+    send_reports(api, "pay", range(1, 30), "PermissionError: the key expired")
+    assert re.match(r"pay has failed in 29 of 29 executions since .*PermissionError", *headline_texts(api))
+
+
+def test_further_failing_tools_are_named_and_one_that_no_longer_runs_says_so(api):
+    for size, tool in enumerate("fedcba"):
+        send_reports(api, tool, range(60, 70 + size), "ConnectionError: refused")
+    first, second = headline_texts(api)
+    assert re.match(r"a has failed .* It has not run since .* Also failing: c, d, e and 1 more\.$", first)
+    assert second.startswith("b has failed") and "Also" not in second
+
+
+def test_a_tools_errors_lead_to_their_runs_whatever_the_time_and_model_of_the_first_step(api):
+    at = time.time() - 3000
+    first, second, last = steps.run("long", "Found", CRASH, at=at)
+    second["request"]["model"], last["timestamp"] = "gpt-5", at + 2000
+    api.send([first, second, last])
+    api.total()
+    later, earlier = {"from": iso(at + 1000)}, {"to": iso(at + 1000)}
+    assert ids(api, show="tool_errors", model="gpt-5", **later) == ["long-0"]
+    assert ids(api, show="tool_errors", model="gpt-4o") == ids(api, show="tool_errors", **earlier) == []
+
+
+def test_a_run_is_found_and_exported_by_its_run_id(api, viewer):
+    send_runs(api, "named", 1, 600, run_id="order-123")
+    assert "1 run " in words(viewer, "runs?q=order-123")
+    [row] = csv.DictReader(io.StringIO(b"".join(viewer.get("/p/shop/runs.csv").streaming_content).decode("utf-8-sig")))
+    assert row["run_id"] == "order-123"
+
+
+def test_a_tools_page_leads_to_its_slowest_execution(api, viewer, traffic):
+    page = viewer.get(f"/p/shop/tools/{tool_id(api.project.pk, 'create_order')}").text
+    assert re.findall(r"run\?id=(\w+)", page.partition('id="slowest"')[2]) == ["limited", "limited", "fine", "fine"]
+
+
+def test_a_worse_version_is_blamed_on_the_fault_that_reached_the_app(api):
+    send_runs(api, "old", 200, 3 * 3600, served="gpt-4o-old")
+    send_runs(api, "quoted", 100, 600, STRING, served="gpt-4o-new")
+    send_runs(api, "missing", 60, 600, "{}", REFUSAL, served="gpt-4o-new")
+    assert "Most common cause: Missing" in headline_texts(api)[0] and "Repair" not in headline_texts(api)[0]
+
+
+def test_compare_does_not_blame_parallel_calls_whose_faults_the_app_handles(api, viewer):
+    for served, arguments, ago in (("gpt-4o-old", GOOD, 3 * 3600), ("gpt-4o-new", STRING, 600)):
+        for name in (f"{served}-{n}" for n in range(60)):
+            asked, at = [{"role": "user", "content": name}], time.time() - ago
+            first = steps.step(name, asked, at, arguments, [f"call_{name}_a", f"call_{name}_b"], served=served)
+            api.send([first, steps.step(f"{name}-end", steps.after(first, "1", "2"), at + 1, ids=[], served=served)])
+    api.total()
+    compared = words(viewer, "compare")
+    assert "but your app handles them" in compared and "Worse" not in compared
+
+
+def test_a_version_is_not_blamed_for_giving_up_on_a_failing_tool(api):
+    api.send([chat(f"call{n}", timestamp=time.time() - 3 * 3600, served="gpt-4o-old") for n in range(300)])
+    send_runs(api, "old", 100, 3 * 3600, served="gpt-4o-old")
+    send_runs(api, "new", 200, 600, result=CRASH, served="gpt-4o-new")
+    assert [text.split()[0] for text in headline_texts(api)] == ["create_order"]
 
 
 def test_a_fault_that_the_app_handles_is_no_trouble_on_any_page(api, viewer):

@@ -5,22 +5,29 @@ from dataclasses import dataclass
 
 from django.utils.translation import gettext as _
 
+from dashboard.alerts.conditions.kinds import CONDITIONS
 from dashboard.alerts.incidents import wording
 from dashboard.alerts.incidents.diagnosis import scope_of
 from dashboard.alerts.models import Incident, Severity
 from dashboard.alerts.readings import diagnosis_of, reading_of
 from dashboard.diagnosis import headlines
-from dashboard.diagnosis.executions import FailingTool
+from dashboard.diagnosis.outages import FailingTool
 from dashboard.diagnosis.ranking import DroppedTools
 from dashboard.pages.ui.filters import Filters
 from dashboard.samples import groups
 from dashboard.text import findings
 from dashboard.text.formatting import moment
-from dashboard.text.headlines import Headline, commonest_error, commonest_failure, describe, lost, repair_advice
+from dashboard.text.headlines import (
+    Headline,
+    also_failing,
+    commonest_error,
+    commonest_failure,
+    describe,
+    lost,
+    repair_advice,
+)
 
 MOST_INCIDENTS = 3
-# These name the tool or version, and their figure is the one that the rest of the page shows.
-_PRECISE = (FailingTool, headlines.WorseVersion)
 
 
 @dataclass(frozen=True)
@@ -34,19 +41,34 @@ class TopLine:
 def events(filters: Filters, news: Sequence[headlines.News], causes: Sequence[Sequence[Incident]]) -> list[TopLine]:
     """`causes` are the open incidents, grouped by cause and the most severe first. Their events lead."""
     found: list[TopLine] = []
+    zone, shown = filters.scope.project.zone, 0
     # The news of a past period is not what is firing now.
     current = list(news) if filters.is_live else []
     covered: list[headlines.News] = []
     for alike in causes:
-        same = [one for one in current if any(_is_about(incident, one) for incident in alike)]
-        precise = next((one for one in same if isinstance(one, _PRECISE)), None)
-        if precise in covered or len(found) == MOST_INCIDENTS:
+        same = [(one, incident) for one in current if (incident := _first_about(alike, one))]
+        precise = [(one, incident) for one, incident in same if _is_precise(one, incident)]
+        if (precise and precise[0][0] in covered) or shown == MOST_INCIDENTS:
             continue
-        headline = describe(precise, filters.now, filters.scope.project.zone) if precise else _of(filters, alike[0])
-        found.append(_event(filters, headline, alike[0]))
-        covered += [one for one in same if one is precise or not isinstance(one, _PRECISE)]
-    rest = (describe(one, filters.now, filters.scope.project.zone) for one in news if one not in covered)
-    return found + [_event(filters, headline) for headline in rest]
+        shown += 1
+        found += [_event(filters, describe(one, filters.now, zone), incident) for one, incident in precise]
+        if not precise:
+            found.append(_event(filters, _of(filters, alike[0], [one for one, _ in same]), alike[0]))
+        covered += [one for one, _ in same]
+    return found + [_event(filters, describe(one, filters.now, zone)) for one in news if one not in covered]
+
+
+def _first_about(incidents: Sequence[Incident], news: headlines.News) -> Incident | None:
+    return next((incident for incident in incidents if _is_about(incident, news)), None)
+
+
+def _is_precise(news: headlines.News, incident: Incident) -> bool:
+    """It names the tool or version of the same trouble, and its figure is the one that the rest of the page shows."""
+    if isinstance(news, FailingTool):
+        sums = {"execution_errors": news.errors, "executions": news.executions}
+        excess = CONDITIONS[incident.kind].excess(reading_of(incident), sums, news.last_ran - news.period.start)
+        return not news.has_recovered and excess > 0
+    return isinstance(news, headlines.WorseVersion)
 
 
 def _event(filters: Filters, headline: Headline, incident: Incident | None = None) -> TopLine:
@@ -57,7 +79,7 @@ def _is_about(incident: Incident, news: headlines.News) -> bool:
     found, place = diagnosis_of(incident), incident.place
     causes = [(one.kind, one.cause) for one in found.culprits]
     match news:
-        case FailingTool(commonest, has_recovered=False):
+        case FailingTool(commonest, period=period) if period.end > incident.started_at:
             return any(one.tool_id == commonest.tool.pk for one in found.errors[:1])
         case headlines.WorseVersion(_, succession, cause=headlines.Cause(key=key)):
             return key in causes and place.get("version", succession.new) == succession.new
@@ -72,7 +94,7 @@ def _is_about(incident: Incident, news: headlines.News) -> bool:
     return False
 
 
-def _of(filters: Filters, incident: Incident) -> Headline:
+def _of(filters: Filters, incident: Incident, replaced: Sequence[headlines.News]) -> Headline:
     """In the words of its alert, with what its commonest failure has cost so far."""
     found, zone = diagnosis_of(incident), filters.scope.project.zone
     details = [_("It began at %s.") % moment(incident.started_at, filters.now, zone)]
@@ -83,6 +105,7 @@ def _of(filters: Filters, incident: Incident) -> Headline:
         since = scope_of(incident).during(incident.started_at.replace(second=0, microsecond=0), filters.scope.end)
         for item in groups.largest(since, [culprit.group_id]) if filters.is_live else ():
             details += [lost(item.cost_usd, item.unpriced), repair_advice([item])]
+    details += [also_failing(one) for one in replaced if isinstance(one, FailingTool)]
     lead, detail = f"{wording.headline(incident)}.", " ".join(filter(None, details))
     is_critical = incident.severity == Severity.CRITICAL
     return Headline("bad" if is_critical else "warn", lead, "", "incident", (incident.pk,), detail=detail)

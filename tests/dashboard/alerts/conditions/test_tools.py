@@ -4,6 +4,7 @@ import html
 import re
 
 import pytest
+from django.utils import timezone
 from django.utils.html import strip_tags
 
 from dashboard.alerts.evaluate.replay import preview
@@ -62,21 +63,62 @@ def test_a_crashing_tool_pages_once_with_its_error_and_runs_and_clears(timeline,
 @pytest.mark.parametrize(
     ("most", "told", "shown"),
     [
-        (500, "30, of which 12 crashed", "Runs hit 30 12 of 30 crashed"),
-        (20, "More than 20. 12 of the newest 20 crashed", "Runs hit 20+ 12 of 20 crashed"),
+        (500, "30, of which 8 crashed and 4 have not gone on yet", "Runs hit 30 12 of 30 crashed"),
+        (20, "More than 20. 8 of the newest 20 crashed and 4 have not gone on yet", "Runs hit 20+ 12 of 20 crashed"),
     ],
 )
 def test_a_tools_alert_counts_the_runs_that_it_hit_and_ended(timeline, viewer, monkeypatch, most, told, shown):
     monkeypatch.setattr(diagnosis, "_MOST_RUNS", most)
     timeline.channel("slack")
-    play(timeline, 18, result=CRASH, ago=1)
-    play(timeline, 5, ago=1)
-    for call, _ in runs(timeline, 12):
+    play(timeline, 18, result=CRASH, ago=5)
+    play(timeline, 5, ago=5)
+    crash = {"duration_ms": 900, "error": {"type": "KeyError"}}
+    for call, _ in (*runs(timeline, 8, ago=4), *runs(timeline, 4)):
         timeline.api.send(call)
-        report(timeline, "create_order", 1, attempt_id=call["id"], duration_ms=900, error={"type": "KeyError"})
+        report(timeline, "create_order", 1, attempt_id=call["id"], timestamp=call["timestamp"] + 1, **crash)
     [incident] = timeline.look()
     assert timeline.facts(0)["Runs hit"] == told
     assert shown in " ".join(strip_tags(viewer.get(f"/p/shop/alerts/{incident.pk}").text).split())
+
+
+def test_a_tools_incident_says_where_it_fails_and_ends_with_a_rollback_to_a_release_that_does_not_call_it(timeline):
+    timeline.keep_rules("A tool is failing")
+    timeline.channel("slack")
+    play(timeline, 30, result=CRASH, environment="staging", release="v2")
+    [incident] = timeline.look()
+    assert timeline.facts(0)["Where"] == "Shop: environment staging, release v2, tool create_order"
+    for _ in range(4):
+        timeline.wait(3)
+        timeline.send(good=30, environment="staging", release="v1")
+        timeline.look()
+    assert "release v2 gets no more traffic" in timeline.events(incident)[-1]
+
+
+def test_each_tool_of_one_outage_is_on_the_overview_with_its_incident(timeline, viewer):
+    timeline.now = timezone.now()
+    timeline.send(good=1)
+    for tool in ("pay", "search", "track"):
+        report(timeline, tool, 30, error="ConnectionError: the database is down")
+    assert len({incident.cause_id for incident in timeline.look()}) == 1
+    page = strip_tags(viewer.get("/p/shop/").text)
+    assert page.count("Open the incident") == page.count("has failed in 30 of 30") == 2 and "Also failing" in page
+
+
+def test_a_new_release_that_still_fails_leaves_a_tools_incident_open(timeline):
+    timeline.keep_rules("A tool is failing")
+    play(timeline, 30, result=CRASH, release="v2")
+    [incident] = timeline.look()
+    for _ in range(5):
+        timeline.wait(3)
+        play(timeline, 10, result=CRASH, release="v3")
+        assert timeline.look() == [incident]
+
+
+def test_a_model_that_gives_up_on_a_failing_tool_is_not_blamed_for_fewer_calls(timeline):
+    timeline.send(good=1000, ago=180)
+    play(timeline, 200, ago=180)
+    play(timeline, 200, result=CRASH)
+    assert {incident.rule_name for incident in timeline.look()} == {"A tool is failing", "More tool errors"}
 
 
 def test_a_tool_that_always_errs_a_little_is_no_news_until_it_errs_more(timeline):
@@ -107,7 +149,10 @@ def test_a_rule_can_watch_the_duration_of_chosen_tools(timeline, admin):
         report(timeline, tool, 20, duration_ms=duration)
     [incident] = timeline.look()
     assert incident.labels == {"tool": "search"}
-    assert "95% tool duration" in admin.get(f"/p/shop/alerts/{incident.pk}").text
+    page = admin.get(f"/p/shop/alerts/{incident.pk}").text
+    assert "95% tool duration" in page
+    tool = html.unescape(re.search(r'href="(/p/shop/tools/[^"]*)"', page)[1])
+    assert "Slowest recent executions" in admin.get(tool).text
     assert 'value="search, pay"' in admin.get(f"/p/shop/alerts/rules/{rule['id']}").text
 
 
