@@ -65,5 +65,7 @@ def errors(scope: Scope, tool_ids: Sequence[int] | None = None) -> list[ErrorCou
     return sorted(found, key=lambda one: (-one.count, one.tool.name, one.error.type, one.error.message))
 
 
-def slowest(scope: Scope, tool: Tool, most: int) -> list[Execution]:
-    return queries.slowest(scope.project.pk, scope.start, scope.end, tool.pk, scope.series_ids(), most)
+def slowest(scope: Scope, tool: Tool, most: int) -> list[tuple[Execution, ErrorGroup | None]]:
+    found = queries.slowest(scope.project.pk, scope.start, scope.end, tool.pk, scope.series_ids(), most)
+    groups = ErrorGroup.objects.in_bulk({one.error_id for one in found if one.error_id})
+    return [(one, groups.get(one.error_id or 0)) for one in found]

@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 from math import copysign, isfinite
 from typing import Any
 
+from django.db.models import Max
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
@@ -36,6 +37,8 @@ from ingest.core.kinds import Kind
 _MARGIN = 0.2
 _METRICS = (*PUBLIC_METRICS, *DURATION_METRICS)
 _WEEK = 7 * DAY
+# A stretch with this many fewer failures than the level allows parts two troubles.
+_HEALTHY_GAP = 3
 
 
 def _level(rule: Rule) -> float:
@@ -294,11 +297,30 @@ class Threshold(Condition):
         """For a sum that is too high, the minute in which it crossed the level."""
         reading = reading_of(incident)
         metric = self.metric(reading)
+        if metric.over and metric.is_share_of_count:
+            return self._traced_back(incident, super().began(incident))
         if reading.falling or not _is_sum(metric):
             return super().began(incident)
         edges, measured = self.by_slice(incident, reading.start, reading.end)
         past = (edge for index, edge in enumerate(edges) if measured.sum(metric.of, 0, index) > (reading.limit or 0))
         return next(past, reading.end) - MINUTE
+
+    def _traced_back(self, incident: Incident, onset: datetime) -> datetime:
+        """Thin traffic can be in trouble for hours before a window holds enough of it to fire."""
+        earlier = Incident.objects.filter(rule=incident.rule, key=incident.key).aggregate(end=Max("resolved_at"))
+        start = max(onset - DAY, Clock(earlier["end"]).end) if earlier["end"] else onset - DAY
+        if start >= onset:
+            return onset
+        edges, measured = self.by_slice(incident, start, onset)
+        total = 0.0
+        for edge, excess in reversed(
+            list(zip(edges, self._excesses(reading_of(incident), edges, measured), strict=False))
+        ):
+            if (total := total + excess) > 0:
+                onset, total = edge, 0
+            elif total < -_HEALTHY_GAP:
+                break
+        return onset
 
     def after_edit(self, incident: Incident, now: datetime) -> Reading | None:
         reading, rule = reading_of(incident), incident.rule

@@ -60,16 +60,20 @@ def errors_table(filters: Filters, found: Sequence[ErrorCount], *, with_tools: b
 
 def _slowest_table(filters: Filters, tool: Tool) -> Table | None:
     rows = []
-    for one in executions.slowest(filters.scope, tool, _SLOWEST):
+    for one, error in executions.slowest(filters.scope, tool, _SLOWEST):
         url = filters.url("run", id=one.run_id) if one.run_id else ""
+        result = findings.error_name(error.type, error.message) if error else str(_("No error"))
         rows.append(
             [
                 Cell(one.at, formatting.moment(one.at, filters.now, filters.scope.project.zone), href=url),
-                Cell(bool(one.error_id), str(_("Error") if one.error_id else _("No error"))),
+                Cell(result, result),
                 Cell(one.duration_ms, formatting.milliseconds(one.duration_ms), href=url),
             ]
         )
-    columns = [Column("at", _("Ended"), numeric=False), Column("error", _("Result"), numeric=False)]
+    columns = [
+        Column("at", _("Ended"), _("Opens its run."), numeric=False),
+        Column("error", _("Result"), numeric=False),
+    ]
     return Table("slowest", [*columns, Column("duration_ms", _("Duration"))], rows) if rows else None
 
 

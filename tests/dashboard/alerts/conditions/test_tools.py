@@ -94,6 +94,18 @@ def test_a_tools_incident_says_where_it_fails_and_ends_with_a_rollback_to_a_rele
     assert "release v2 gets no more traffic" in timeline.events(incident)[-1]
 
 
+def test_an_outage_in_thin_traffic_is_dated_from_before_the_window_that_fired(timeline):
+    timeline.keep_rules("A tool is failing")
+    play(timeline, 10, result=CRASH, ago=300)
+    play(timeline, 10, ago=200)
+    for ago in (90, 60, 30):
+        play(timeline, 3, result=CRASH, ago=ago)
+    play(timeline, 1, ago=45)
+    play(timeline, 20, result=CRASH)
+    [incident] = timeline.look()
+    assert incident.started_at == timeline.minute(ago=90)
+
+
 def test_each_tool_of_one_outage_is_on_the_overview_with_its_incident(timeline, viewer):
     timeline.now = timezone.now()
     timeline.send(good=1)
