@@ -67,6 +67,7 @@ def _targets(api: Client) -> list[tuple[str, str, dict[str, str]]]:
         "runs, looping": ("runs", {"show": "looping"}),
         "runs, a tool's errors": ("runs", {"show": "tool_errors", "tool": tool["tool"]}),
         "runs, one version": ("runs", {"version": _SIDES["baseline"]}),
+        "runs, its tool errors": ("runs", {"version": _SIDES["baseline"], "show": "tool_errors"}),
         "runs, a session": ("runs", {"q": attempt["session_id"]}),
         "a run": ("run", {"id": run}),
         "samples": ("samples", {}),

@@ -21,6 +21,7 @@ DIGESTS = {
     "ingest.0014_twins": "70479a62a1d8",
     "ingest.0019_runs": "5df26dbf6d78",
     "ingest.0020_settled_steps": "b217ce8d3a5f",
+    "ingest.0022_errors_by_series": "c968fe41fd56",
     "metrics.0002_rollups": "5b2aacce1c80",
     "rollups.0002_cut_off_of_deleted_only": "2e14eba35c06",
     "rollups.0003_new_findings": "1ef2f278fbe3",

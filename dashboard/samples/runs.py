@@ -18,6 +18,7 @@ from ingest.models import ErrorGroup, Project, Series, Tool
 from ingest.pricing.price import known_cost
 from ingest.runs.run import Execution, Run
 from ingest.series import DIMENSIONS, UNKNOWN, storable
+from ingest.storage.queries import run_search
 from ingest.storage.queries import runs as queries
 
 Show = Literal["all", "failed", "tool_errors", "looping"]
@@ -27,7 +28,7 @@ Result = Literal["ok", "error", "refused", "unknown"]
 
 # What the attempt of a one-step run counts in.
 _MEASURES = {"failed": ("unhandled_failures",), "looping": ("call_loop",)}
-_ORDERS: dict[Sort, queries.Order] = {"newest": "at", "cost": "cost", "duration": "duration_ms"}
+_ORDERS: dict[Sort, run_search.Order] = {"newest": "at", "cost": "cost", "duration": "duration_ms"}
 
 
 @dataclass(frozen=True)
@@ -41,14 +42,14 @@ class RunSelection:
     # A `session_id`, a `trace_id`, or the `id` of an attempt or a run. One must match.
     lookups: Mapping[str, str] = field(default_factory=dict)
 
-    def filter(self) -> queries.RunFilter:
+    def filter(self) -> run_search.RunFilter:
         scope, with_errors = self.scope, self.show == "tool_errors"
         tool = None if self.tool is None else tool_id(scope.project.pk, storable(self.tool))
         attempts = search.Selection(scope, _MEASURES.get(self.show, ()), tool=self.tool, lookups=self.lookups)
         lookups = {name: search.stored_forms(name, value) for name, value in self.lookups.items()}
         if (name := stored_id(self.lookups.get("id"))) and (step := queries.newest_step(scope.project.pk, name)):
             lookups["id"].append(step)
-        return queries.RunFilter(
+        return run_search.RunFilter(
             scope.project.pk,
             scope.start,
             scope.end,
@@ -77,7 +78,7 @@ class RunSelection:
 
 
 def find(selection: RunSelection, limit: int, after: tuple[datetime | float, str] | None = None) -> list[Run]:
-    return queries.find(selection.filter(), _ORDERS[selection.sort], limit, after)
+    return run_search.find(selection.filter(), _ORDERS[selection.sort], limit, after)
 
 
 @dataclass(frozen=True)

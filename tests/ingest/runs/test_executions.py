@@ -13,7 +13,7 @@ from dashboard.rollups.tables import DURATIONS, EXECUTION_ERRORS
 from ingest import limits
 from ingest.models import ErrorGroup
 from ingest.series import OTHER, tool_id
-from ingest.storage.queries import runs
+from ingest.storage.queries import run_search
 from tests.dashboard.rollups.test_rollups import ever
 from tests.ingest.runs.steps import CRASH, T, after, call_id, report, run, step
 from tests.records import BROKEN, GOOD, STRING
@@ -162,8 +162,8 @@ def test_errors_of_tools_past_the_days_limit_are_listed_under_other_and_count_on
         listed[one.tool.name] += one.count
     assert listed == {"lookup": 1, OTHER: 3}
     assert api.total()["executions"] == 4
-    failing = runs.RunFilter(project.pk, scope.start, scope.end, failed_tool_id=tool_id(project.pk, OTHER))
-    assert {one.id for one in runs.find(failing, "at", 10)} == {"a-0", "b-0"}
+    failing = run_search.RunFilter(project.pk, scope.start, scope.end, failed_tool_id=tool_id(project.pk, OTHER))
+    assert {one.id for one in run_search.find(failing, "at", 10)} == {"a-0", "b-0"}
 
 
 def test_a_bad_record_fails_alone_and_a_repeated_one_is_a_duplicate(api):

@@ -13,7 +13,7 @@ from ingest import limits
 from ingest.models import Project
 from ingest.series import tool_id
 from ingest.storage import sql
-from ingest.storage.queries import runs
+from ingest.storage.queries import run_search, runs
 from tests.dashboard.rollups.test_rebuilding import add_again
 from tests.dashboard.upkeep.test_erasure import rows_of
 from tests.dashboard.upkeep.test_retention import run_until_settled
@@ -38,8 +38,8 @@ def send_shuffled(api, records, batch):
 
 def listed(project, order="at", limit=10, after=None, **filters):
     folding.catch_up()
-    wanted = runs.RunFilter(project.pk, datetime.fromtimestamp(T - 1, UTC), timezone.now(), **filters)
-    return [found.id for found in runs.find(wanted, order, limit, after)]
+    wanted = run_search.RunFilter(project.pk, datetime.fromtimestamp(T - 1, UTC), timezone.now(), **filters)
+    return [found.id for found in run_search.find(wanted, order, limit, after)]
 
 
 @pytest.mark.parametrize("id", ["call_0", "functions.create_order:0", "call_always_the_same_one"])
@@ -136,8 +136,8 @@ def test_single_calls_are_ranked_with_longer_runs_on_every_page(api, project, or
     api.send([chat(id, timestamp=T, cost_usd=size, latency_ms=size * 1000) for id, size in sizes.items()])
     api.send([*run("run", "Done", cost_usd=1.25), chat("unknown", timestamp=T, asked="own", served="own")])
     folding.catch_up()
-    wanted, found = runs.RunFilter(project.pk, datetime.fromtimestamp(T - 1, UTC), timezone.now()), []
-    while more := runs.find(wanted, order, page, (getattr(found[-1], order), found[-1].id) if found else None):
+    wanted, found = run_search.RunFilter(project.pk, datetime.fromtimestamp(T - 1, UTC), timezone.now()), []
+    while more := run_search.find(wanted, order, page, (getattr(found[-1], order), found[-1].id) if found else None):
         found += more
     assert [one.id for one in found] == ["huge", "twin-b", "twin-a", "run-0", "small", "unknown"]
 

@@ -6,7 +6,7 @@ from dashboard.upkeep import error_messages
 from ingest.models import Project
 from ingest.runs.run import Execution
 from ingest.storage import sql
-from ingest.storage.queries import deletion, executions, links, runs
+from ingest.storage.queries import deletion, executions, links, run_search, runs
 from ingest.storage.queries.changes import ATTEMPTS, EXECUTIONS, REPORTS
 from tests.ingest.storage.plans import scans
 
@@ -22,7 +22,8 @@ FILL = f"""
         CASE WHEN rare THEN ARRAY[n] END, CASE WHEN rare THEN ARRAY[n] END, ARRAY[n::text] {ROWS};
     INSERT INTO run_member (project_id, is_report, id, run_id) SELECT project, false, n, n {ROWS};
     INSERT INTO link (project_id, key, at, side, id) SELECT project, n, at, 1, n {ROWS};
-    INSERT INTO execution (project_id, id, run_id, at, series_id, tool_id) SELECT project, n, n, at, 1, 1 {ROWS};
+    INSERT INTO execution (project_id, id, run_id, at, series_id, tool_id, error_id)
+    SELECT project, n, n, at, n, 1, CASE WHEN rare THEN n END {ROWS};
     INSERT INTO report (project_id, id, attempt_id, at, series_id, tool_id, outcome, entered)
     SELECT project, n, CASE WHEN rare THEN n END, at, 1, 1, 0, true {ROWS};
     INSERT INTO errors (project_id, bucket, series_id, tool_id, error_id, execution_errors, grain)
@@ -33,7 +34,7 @@ HOLDING = "run_member_pkey run_pkey"
 
 
 def found(order="at", **fields):
-    return lambda: runs.find(runs.RunFilter(1, START, END, **fields), order, 5)
+    return lambda: run_search.find(run_search.RunFilter(1, START, END, **fields), order, 5)
 
 
 QUERIES = {
@@ -41,15 +42,17 @@ QUERIES = {
     "replace": (lambda: runs.replace(1, {run.id: run for run in runs.holding(1, ["2"])}, {}), HOLDING),
     "timeline": (lambda: runs.timeline(1, "2"), f"link_by_key {HOLDING} execution_by_owner"),
     "the newest": (found(), "run_by_time run_member_pkey"),
-    "the costliest": (found("cost"), "run_by_cost"),
-    "the longest": (found("duration_ms"), "run_by_duration"),
+    "the costliest": (found("cost"), "run_by_cost run_member_pkey"),
+    "the longest": (found("duration_ms"), "run_by_duration run_member_pkey"),
     "failed": (found(failed=True), "run_failed run_member_pkey"),
     "looping": (found(looping=True), "run_looping run_member_pkey"),
-    "with errors": (found(with_errors=True), "run_with_errors"),
-    "of a series": (found("cost", series_ids=[2]), "run_by_series"),
-    "with a tool": (found("cost", tool_id=2), "run_by_tool"),
-    "with a failed tool": (found(failed_tool_id=50), "run_by_error"),
-    "with an error": (found(error_id=50), "run_by_error"),
+    "with errors": (found(with_errors=True), "run_with_errors execution_by_owner"),
+    "with errors in a series": (found(with_errors=True, series_ids=[50]), "execution_error_by_series run_pkey"),
+    "slowest": (lambda: executions.slowest(1, START, SOON, 1, None, 5), "execution_by_time"),
+    "of a series": (found("cost", series_ids=[2]), "run_by_series run_member_pkey"),
+    "with a tool": (found("cost", tool_id=2), "run_by_tool run_member_pkey"),
+    "with a failed tool": (found(failed_tool_id=50), "run_by_error execution_by_owner"),
+    "with an error": (found(error_id=50), "run_by_error execution_by_owner"),
     "reports": (lambda: executions.reports(1, ["2"]), "report_pkey"),
     "owned_by": (lambda: executions.owned_by(1, {"2": None}), "execution_by_owner"),
     "delete": (
