@@ -2,8 +2,8 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from datetime import datetime
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
 from heapq import nlargest
 from itertools import islice
 
@@ -14,6 +14,7 @@ from dashboard.metrics.definitions import METRICS
 from dashboard.metrics.figures import Figures
 from dashboard.metrics.scope import Scope
 from dashboard.metrics.statistics import Z_SURE
+from dashboard.rollups import buckets
 from dashboard.samples import counts, detail, groups, search
 from dashboard.samples.groups import GroupCount
 from ingest.core.kinds import FAILURES, SCHEMA_FAILURES, Kind
@@ -38,6 +39,7 @@ _NEWS_COUNT = 5
 _MOST_GROUPS = 500
 _MOST_RETURNED = 10
 _MOST_TOOLS = 2
+LATELY = timedelta(minutes=15)
 
 BY = ("provider", "model", "version")
 NEEDED = comparison.evidence_for(
@@ -104,6 +106,8 @@ class UnhandledFault:
     scope: Scope
     # Set if it is new, or has returned.
     since: datetime | None
+    # It still occurs, and the app now handles it.
+    is_handled_lately: bool = False
 
 
 @dataclass(frozen=True)
@@ -144,7 +148,7 @@ def news(
     if not rises and (worse := _worse_rate(before, total, (*_ALSO_OVER_TIME, *_WATCHED))):
         rises.append(WorsePeriod(worse, total, _commonest(seen, worse)))
     found: list[News] = [*(one for one in tools if not one.has_recovered), *rises]
-    found += _largest_faults(scope, seen, _told_by(rises, seen), total, series, now)
+    found += (_as_of(fault, now) for fault in _largest_faults(scope, seen, _told_by(rises, seen), total, series, now))
     found += [one for one in tools if one.has_recovered]
     found += ranking.dropped_tools(query.regroup(rows, NEEDED, ["model", "provider"]))[:1]
     if economy := ranking.false_economy(query.regroup(rows, NEEDED, ["model"])):
@@ -248,6 +252,14 @@ def _largest_faults(
         faults[is_new].append(UnhandledFault(members, counted, scope, first_seen))
     for is_new, most, least in ((True, 2, _NEWS_COUNT), (False, 1, max(_NOTABLE_SHARE * total.attempts, 1))):
         yield from (fault for fault in nlargest(most, faults[is_new], key=_size) if _size(fault) >= least)
+
+
+def _as_of(fault: UnhandledFault, now: datetime) -> UnhandledFault:
+    if not any(item.handled for item in fault.cause.items):
+        return fault
+    start = buckets.floor(min(fault.scope.end, now) - LATELY, buckets.MINUTE, fault.scope.project.zone)
+    lately = groups.largest(fault.scope.during(start, fault.scope.end), [group.pk for group in fault.cause.groups])
+    return replace(fault, is_handled_lately=bool(lately) and all(item.is_handled for item in lately))
 
 
 def _size(fault: UnhandledFault) -> int:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta, tzinfo
+from datetime import datetime, tzinfo
 from typing import Any, Literal
 
 from django.utils.translation import gettext as _
@@ -18,7 +18,6 @@ from dashboard.text.formatting import count, moment, money, percent
 
 _MOSTLY = 0.6
 _MOST_NAMED = 3
-_QUIET = timedelta(minutes=15)
 _RATES = {
     "parse_failure_rate": gettext_lazy("a parse-failure rate"),
     "empty_response_rate": gettext_lazy("an empty-response rate"),
@@ -56,7 +55,7 @@ def describe(news: headlines.News, now: datetime, zone: tzinfo) -> Headline:
     match news:
         case FailingTool(commonest, period=period):
             params = {"show": "tool_errors", "tool": commonest.tool.name, "start": period.start, "end": period.end}
-            tone: Literal["bad", "warn"] = "warn" if news.has_recovered else "bad"
+            tone: Literal["bad", "warn", "calm"] = "warn" if news.has_recovered else "bad"
             text, error = _failing_tool(news, now, zone), commonest_error(commonest.error.type, commonest.error.message)
             detail = _joined(error, _last_ran(news, now, zone), also_failing(news))
             return Headline(tone, text, _("See the runs"), "runs", params=params, detail=detail)
@@ -85,8 +84,10 @@ def describe(news: headlines.News, now: datetime, zone: tzinfo) -> Headline:
         case headlines.UnhandledFault(cause, total, scope):
             group, *others = cause.groups
             tone, text = "bad" if news.since else "warn", _fault(news, moment(news.since, now, zone))
-            detail = _joined(lost(total.cost_usd, total.unpriced, is_exact=total.is_exact), repair_advice(cause.items))
-            detail = _joined(detail, _last_seen(news, now, zone))
+            advice = _joined(repair_advice(cause.items), _last_seen(news, now, zone))
+            if news.is_handled_lately:
+                tone, advice = "calm", _("Your app handled those of the last 15 minutes.")
+            detail = _joined(lost(total.cost_usd, total.unpriced, is_exact=total.is_exact), advice)
             if others:
                 params = {"group": [one.pk for one in cause.groups]}
                 return Headline(tone, text, _("See where"), "failures", params=params, detail=detail)
@@ -135,7 +136,7 @@ def _failing_tool(news: FailingTool, now: datetime, zone: tzinfo) -> str:
 
 
 def _last_ran(news: FailingTool, now: datetime, zone: tzinfo) -> str:
-    is_idle = not news.has_recovered and news.last_ran < min(news.period.end, now) - _QUIET
+    is_idle = not news.has_recovered and news.last_ran < min(news.period.end, now) - headlines.LATELY
     return _("It has not run since %s.") % moment(news.last_ran, now, zone) if is_idle else ""
 
 
@@ -179,7 +180,7 @@ def _fault(fault: headlines.UnhandledFault, since: str) -> str:
 def _last_seen(fault: headlines.UnhandledFault, now: datetime, zone: tzinfo) -> str:
     """For a fault that has gone quiet. A group's time is the whole project's, so it may lie outside the period."""
     last = max(group.last_seen or now for group in fault.cause.groups)
-    is_quiet = fault.scope.start <= last < min(fault.scope.end, now - _QUIET)
+    is_quiet = fault.scope.start <= last < min(fault.scope.end, now - headlines.LATELY)
     return _("Last seen at %s.") % moment(last, now, zone) if is_quiet else ""
 
 
