@@ -82,13 +82,13 @@ def _described(scope: Scope, tool_id: int, slices: Sequence[_Slice]) -> list[Fai
 
 
 def _with_sharp_edges(scope: Scope, tool_id: int, slices: Sequence[_Slice]) -> Sequence[_Slice]:
-    """Splits the newest slice and those at the ends of the trouble, down to minutes."""
+    """Splits the two newest slices and those at the ends of the trouble, down to minutes."""
     for step, longest in ((buckets.HOUR, 2 * buckets.DAY), (buckets.MINUTE, buckets.HOUR)):
         stretch = _trouble(slices)
         before = slices[max(slices.index(stretch[0]) - 1, 0)]
         parts = {
             edge: [_slice(scope, row, step) for row in executions.counts(scope.during(*edge[:2]), (), step, [tool_id])]
-            for edge in {before, stretch[0], stretch[-1], slices[-1]}
+            for edge in {before, stretch[0], stretch[-1], *slices[-2:]}
             if step < edge.end - edge.start <= longest
         }
         if _trouble(split := [part for one in slices for part in parts.get(one) or [one]]):

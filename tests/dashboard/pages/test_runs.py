@@ -153,30 +153,37 @@ def test_a_few_good_executions_are_no_recovery_of_a_tool_that_fails_half_the_tim
     assert "create_order has failed in 20 of 42 executions since" in words(viewer, "")
 
 
-def send_reports(api, tool, minutes_ago, error=None, **fields):
+def send_reports(api, tool, minutes_ago, error=None, now=None):
     """One execution in each of these minutes."""
-    records = [{"tool": tool, "timestamp": time.time() - 60 * ago, "error": error} | fields for ago in minutes_ago]
+    records = [{"tool": tool, "timestamp": (now or time.time()) - 60 * ago, "error": error} for ago in minutes_ago]
     api.post("/api/v1/executions", records)
     api.total()
 
 
-def headline_texts(api):
-    return [one["text"] for one in api.get("/api/v1/headlines").json()["headlines"]]
+def headline_texts(api, now=None):
+    period = {"from": iso(now - 86_400), "to": iso(now)} if now else {}
+    return [one["text"] for one in api.get("/api/v1/headlines", **period).json()["headlines"]]
 
 
-def test_an_outage_is_told_apart_from_a_tools_usual_errors(api):
-    send_reports(api, "stock", [ago for ago in range(12, 600) if ago % 7])
-    send_reports(api, "stock", range(14, 600, 7), "KeyError: no such item")
-    assert re.match(r"stock has failed in .*KeyError", *headline_texts(api))
-    send_reports(api, "stock", [*range(1, 12)] + [ago - 0.001 for ago in range(1, 12)], "ConnectionError: refused")
-    assert re.match(r"stock has failed in 22 of 22 executions since .*ConnectionError", *headline_texts(api))
+@pytest.fixture(params=[1, 5, 20, 45])
+def now(request):
+    """So many minutes past an hour of yesterday."""
+    return time.time() // 3600 * 3600 - 86_400 + 60 * request.param + 30
 
 
-def test_an_outage_is_not_hidden_by_a_larger_one_that_is_over(api):
-    send_reports(api, "pay", range(200, 260), "ConnectionError: refused")
-    send_reports(api, "pay", range(30, 200))
-    send_reports(api, "pay", range(1, 30), "PermissionError: the key expired")
-    assert re.match(r"pay has failed in 29 of 29 executions since .*PermissionError", *headline_texts(api))
+def test_an_outage_is_told_apart_from_a_tools_usual_errors(api, now):
+    send_reports(api, "stock", [ago for ago in range(12, 600) if ago % 7], now=now)
+    send_reports(api, "stock", range(14, 600, 7), "KeyError: no such item", now)
+    assert re.match(r"stock has failed in .*KeyError", *headline_texts(api, now))
+    send_reports(api, "stock", [ago - gap for ago in range(1, 12) for gap in (0, 0.1)], "ConnectionError: refused", now)
+    assert re.match(r"stock has failed in 22 of 22 executions since .*ConnectionError", *headline_texts(api, now))
+
+
+def test_an_outage_is_not_hidden_by_a_larger_one_that_is_over(api, now):
+    send_reports(api, "pay", range(200, 260), "ConnectionError: refused", now)
+    send_reports(api, "pay", range(30, 200), now=now)
+    send_reports(api, "pay", range(1, 30), "PermissionError: the key expired", now)
+    assert re.match(r"pay has failed in 29 of 29 executions since .*PermissionError", *headline_texts(api, now))
 
 
 def test_further_failing_tools_are_named_and_one_that_no_longer_runs_says_so(api):
