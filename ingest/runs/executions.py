@@ -45,6 +45,8 @@ def called_by(caller: Attempt, children: Sequence[Attempt], reports: Sequence[Re
         _add_results(calls, child, caller)
     if reports:
         others += _add_reports([*calls, *others], reports)
+        for call in calls:
+            _drop_denial(call)
     if faulty and len(calls) > 1:
         _share_refusals(calls)
     return [
@@ -144,6 +146,13 @@ def _add_reports(known: Sequence[_Evidence], reports: Sequence[Report]) -> list[
                 further.append(free[-1])
             free[number].reports = (*free[number].reports, report)
     return further
+
+
+def _drop_denial(call: _Evidence) -> None:
+    """A later turn may close a call that crashed by saying that it never ran. A report knows better."""
+    is_denied = call.result and call.result.outcome is Outcome.NO_EXECUTION
+    if is_denied and any(report.entered or report.outcome is Outcome.CRASH for report in call.reports):
+        call.result = None
 
 
 def _share_refusals(calls: Sequence[_Evidence]) -> None:

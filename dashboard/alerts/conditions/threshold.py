@@ -38,7 +38,7 @@ _MARGIN = 0.2
 _METRICS = (*PUBLIC_METRICS, *DURATION_METRICS)
 _WEEK = 7 * DAY
 # A stretch with this many fewer failures than the level allows parts two troubles.
-_HEALTHY_GAP = 3
+_HEALTHY_GAP = 2
 
 
 def _level(rule: Rule) -> float:
@@ -311,11 +311,12 @@ class Threshold(Condition):
         start = max(onset - DAY, Clock(earlier["end"]).end) if earlier["end"] else onset - DAY
         if start >= onset:
             return onset
-        edges, measured = self.by_slice(incident, start, onset)
+        reading, (edges, measured) = reading_of(incident), self.by_slice(incident, start, onset)
+        # Against a level near zero, no stretch would ever be clearly healthy.
+        level, value = reading.limit or 0, reading.figure.value or 0
+        reading = reading.changed(limit=min(level, (1 + value) / 2) if reading.falling else max(level, value / 2))
         total = 0.0
-        for edge, excess in reversed(
-            list(zip(edges, self._excesses(reading_of(incident), edges, measured), strict=False))
-        ):
+        for edge, excess in reversed(list(zip(edges, self._excesses(reading, edges, measured), strict=False))):
             if (total := total + excess) > 0:
                 onset, total = edge, 0
             elif total < -_HEALTHY_GAP:

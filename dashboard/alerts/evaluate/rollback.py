@@ -19,6 +19,8 @@ _MOVES = {
     "provider": {"provider", "region", "version", "release"},
     "model": {"model", "provider", "region", "version", "release"},
 }
+# Healthy traffic with another value of these says nothing about the trouble, unless it moved there.
+_STAY = ("model", "environment")
 # These serve different work side by side, so one may have gone quiet only because its caller crashed.
 _NEED_A_SUCCESSOR = ("provider", "model")
 # A successor takes on at least this share of the attempts, many of which were retries.
@@ -36,7 +38,9 @@ def needs(rollups: Iterable[Rollup], clock: Clock, latest: Latest) -> dict[Rollu
         return {}
     moments = starts | clock.recent_edges()
     counts = {TOTALS: {"attempts"}, EXECUTIONS: {"executions"}}
-    return {rollup: Needs(moments, counts.get(rollup, set()), set(_MOVES)) for rollup in (*rollups, TOTALS)}
+    return {
+        rollup: Needs(moments, counts.get(rollup, set()), {*_MOVES, "environment"}) for rollup in (*rollups, TOTALS)
+    }
 
 
 def _successors(look: Look, name: str, rest: Filters, left: Segment, trouble: tuple[int, int]) -> list[str]:
@@ -55,8 +59,6 @@ def _successors(look: Look, name: str, rest: Filters, left: Segment, trouble: tu
 
 def _stopped_running(look: Look, incident: Incident, rest: Filters, since: datetime) -> Figure | None:
     """A tool that the remaining traffic does not call cannot fail. It must have run often enough to be missed."""
-    if not diagnosis_of(incident).errors:
-        return None
     ran, totals = (look.evidence.timeseries[rollup] for rollup in (EXECUTIONS, TOTALS))
 
     def amounts(series: Timeseries, column: str) -> tuple[float, float]:
@@ -72,11 +74,12 @@ def ending(look: Look, incident: Incident) -> Reading | None:
         return None
     found = narrowed({}, incident.place) | diagnosis_of(incident).carriers
     carriers = {name: found[name] for name in _MOVES if name in totals.dimensions and any(found.get(name, ()))}
-    own = narrowed(look.rule.filters, incident.labels) | {name: carriers[name] for name in carriers.keys() & {"model"}}
+    kept = {name: found[name] for name in _STAY if name in totals.dimensions and any(found.get(name, ()))}
+    own = narrowed(look.rule.filters, incident.labels) | kept
     began, calm = totals.index(incident.started_at), totals.index(look.clock.end - CALM)
     end = totals.index_after(look.clock.end)
     for name, carrying in carriers.items():
-        rest = {key: kept for key, kept in own.items() if key not in _MOVES[name]}
+        rest = {key: chosen for key, chosen in own.items() if key not in _MOVES[name]}
         values = [one for one in carrying if not totals.total(rest | {name: [one]}).sum("attempts", calm, end)]
         left, others = totals.total(rest | {name: values}), totals.total(rest)
         attempts = left.running("attempts")
@@ -84,14 +87,17 @@ def ending(look: Look, incident: Incident) -> Reading | None:
         share = (attempts[gone] - attempts[began] + 1) / (others.sum("attempts", began, gone) + 1)
         if not values or began > calm or share * others.sum("attempts", gone, end) < _MISSED:
             continue
+        # A tool that still runs recovers by its own figures. A release beside others may be a service that is idle.
+        is_of_tool = bool(diagnosis_of(incident).errors) and name not in incident.labels
+        if is_of_tool and not (share > 0.5 and _successors(look, name, rest, left, (began, gone))):
+            continue
         if name in _NEED_A_SUCCESSOR:
             rest[name] = _successors(look, name, rest, left, (began, gone))
         least = max(min(look.rule.min_attempts, _ENOUGH_LEFT), 1)
         for first in (calm, gone):
             if totals.total(rest).sum("attempts", first, end) >= least:
-                since = totals.edges[first]
-                figure = CONDITIONS[incident.kind].healthy_figure(look, incident, rest, since)
-                if figure := figure or _stopped_running(look, incident, rest, since):
+                judge = _stopped_running if is_of_tool else CONDITIONS[incident.kind].healthy_figure
+                if figure := judge(look, incident, rest, totals.edges[first]):
                     return reading_of(incident).changed(health="good", figure=figure, rolled_back=(name, *values))
                 break
     return None

@@ -56,9 +56,8 @@ def selected_by(incident: Incident) -> Filters:
 
 def scope_of(incident: Incident, end: datetime | None = None) -> Scope:
     reading = reading_of(incident)
-    return Scope(
-        incident.project, reading.start, max(end or reading.end, reading.end), dimensions_in(selected_by(incident))
-    )
+    start, end = min(incident.started_at, reading.start), max(end or reading.end, reading.end)
+    return Scope(incident.project, start, end, dimensions_in(selected_by(incident)))
 
 
 def _declared(schema: Any) -> Iterator[str]:

@@ -99,6 +99,7 @@ def _judge(entries: Iterable[LogRow | BadRow], schemas: schema_check.SchemaCheck
             judged.attempts[item.attempt.id] = item.attempt
             judged.series[item.attempt.series_id] = item.series
             judged.groups |= item.groups or {}
+            judged.tools.update(call.name for turn in item.exchange.turns for call in turn.calls)
             judged.tools.update(call.name for choice in item.exchange.choices for call in choice.calls)
             judged.without_bodies += bool(item.record.withheld and item.record.request is None)
     return judged

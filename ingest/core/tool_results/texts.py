@@ -56,9 +56,9 @@ _REFUSAL = _any_of(
 )
 _DECLINED = re.compile(
     rf"(?:error: )?{_CALL}(?: execution| invocation| use)? (?:was |has been )?"
-    r"(?:not (?:approved|executed)|denied|blocked|(?:rejected|declined|cancell?ed) by (?:the )?user"
+    r"(?:not approved|not executed - |denied|blocked because|(?:rejected|declined|cancell?ed) by (?:the )?user"
     # A framework closes with these the calls that an earlier turn left open.
-    r"|cancell?ed - another message|interrupted before a result|did not complete - no result)"
+    r"|cancell?ed - another message|interrupted before a result|did not complete - no result was recorded)"
     rf"|(?:the )?user (?:rejected|denied|declined|doesn.t want to proceed with) (?:this )?{_TOOL}"
     r"|tool call limit (?:exceeded|reached)|execution stopped before this tool|multiple handoffs detected"
     r"|output (?:tool )?not used (?:-|as the final)"

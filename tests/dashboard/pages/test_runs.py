@@ -13,6 +13,7 @@ from django.test.utils import CaptureQueriesContext
 from django.utils.html import strip_tags
 
 from ingest import limits
+from ingest.models import Project
 from ingest.series import tool_id
 from tests.agent_runs import CRASH, two_steps
 from tests.ingest.runs import steps
@@ -184,6 +185,24 @@ def test_an_outage_is_not_hidden_by_a_larger_one_that_is_over(api, now):
     send_reports(api, "pay", range(30, 200), now=now)
     send_reports(api, "pay", range(1, 30), "PermissionError: the key expired", now)
     assert re.match(r"pay has failed in 29 of 29 executions since .*PermissionError", *headline_texts(api, now))
+
+
+def test_a_new_outage_comes_before_other_tools_usual_errors(api, now):
+    for tool in "abc":
+        send_reports(api, tool, [ago for ago in range(1, 600) if ago % 5], now=now)
+        send_reports(api, tool, range(5, 600, 5), "KeyError: no such item", now)
+    send_reports(api, "pay", range(31, 600), now=now)
+    send_reports(api, "pay", range(1, 31), "ConnectionError: refused", now)
+    assert headline_texts(api, now)[0].startswith("pay has failed in 30 of 30 executions since")
+
+
+def test_a_short_outage_over_local_midnight_is_counted_once_in_a_long_period(api):
+    Project.objects.filter(pk=api.project.pk).update(time_zone="Asia/Kolkata")
+    midnight = (time.time() // 86_400 - 2) * 86_400 + 18.5 * 3600
+    send_reports(api, "pay", [*range(-1400, -20, 2), *range(21, 9000, 2)], now=midnight)
+    send_reports(api, "pay", range(-20, 21), "ConnectionError: refused", midnight)
+    [headline] = api.get("/api/v1/headlines", **{"from": iso(midnight - 30 * 86_400)}).json()["headlines"]
+    assert headline["text"].startswith("pay failed in 41 of 41 executions from")
 
 
 def test_further_failing_tools_are_named_and_one_that_no_longer_runs_says_so(api):

@@ -207,6 +207,13 @@ def test_a_call_that_was_turned_down_or_skipped_is_declined_even_when_withheld(t
     assert error[:2] == read_result(json.dumps(withheld_error(error, "[withheld:0123]")))[:2] == (True, "Declined")
 
 
+@pytest.mark.parametrize(
+    "text", ["Error: Tool pay was not executed: the bank is down", "Error: function call blocked by WAF"]
+)
+def test_an_error_that_only_sounds_like_a_denial_is_an_error(text):
+    assert not read_result(text).refusal
+
+
 def test_a_call_whose_arguments_could_not_be_read_is_refused():
     assert read_result("Tool call pay with id call_1 could not be executed - arguments were malformed.").refusal
 

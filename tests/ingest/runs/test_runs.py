@@ -231,6 +231,17 @@ def test_an_answer_that_quotes_a_number_and_is_refused_is_retried(api, again, lo
     assert counts(api) == (1, 0, 0, 0, 1, lost)
 
 
+def test_a_reported_crash_stands_though_the_next_turn_says_that_the_call_never_ran(api):
+    ids = ["call_found_of_the_orders", "call_crashed_of_the_orders"]
+    first = step("first", [{"role": "user", "content": "Order it"}], T, ids=ids)
+    closed = "Tool call create_order with id x did not complete - no result was recorded."
+    api.send(
+        [first, step("next", [*after(first, "Done", closed), {"role": "user", "content": "Well?"}], T + 9, ids=[])]
+    )
+    api.post("/api/v1/executions", report("1", tool_call_id=ids[1], error={"type": "ConnectionError"}))
+    assert counts(api)[1:3] == (2, 1)
+
+
 @pytest.mark.parametrize(("arguments", "expected"), [(GOOD, (2, 0, 0, 0, 0, 0)), (STRING, (1, 1, 0, 1, 0, 0))])
 def test_an_answer_that_the_framework_took_ends_its_turn_or_shows_that_it_was_handled(api, arguments, expected):
     first = step("first", [{"role": "user", "content": "Order it"}], T, arguments)

@@ -202,6 +202,11 @@ def test_each_format_keeps_its_shape_with_digests_for_its_text(build):
     assert Withholder().request(request) == build(hidden(PROMPT), CALL, json.dumps(failure), failure)
 
 
+def test_an_empty_result_stays_empty_in_geminis_wrapper():
+    request = {"contents": [{"parts": [{"functionResponse": {"name": "f", "response": {"output": ""}}}]}]}
+    assert Withholder().request(request) == request
+
+
 def test_arguments_that_do_not_parse_are_digested_as_they_are():
     request = Withholder().request({"input": [{"type": "function_call", "arguments": '{"a": '}]})
     assert json.loads(request["input"][0]["arguments"]) == {"withheld": digest('{"a": ')}

@@ -199,5 +199,7 @@ class Withholder:
         if result is None or result == {}:
             return result
         self.hidden.append(canonical(result))
-        error, hidden = read_result(unwrap(result) or json.dumps(result), self._flagged), placeholder(_bare(result))
-        return withheld_error(error, hidden) if error else {"output": hidden}
+        error, bare = read_result(unwrap(result) or json.dumps(result), self._flagged), _bare(result)
+        if error:
+            return withheld_error(error, placeholder(bare))
+        return {"output": placeholder(bare) if bare.strip() else bare}

@@ -89,7 +89,7 @@ def test_a_tools_incident_says_where_it_fails_and_ends_with_a_rollback_to_a_rele
     assert timeline.facts(0)["Where"] == "Shop: environment staging, release v2, tool create_order"
     for _ in range(4):
         timeline.wait(3)
-        timeline.send(good=30, environment="staging", release="v1")
+        timeline.send(good=90, environment="staging", release="v1")
         timeline.look()
     assert "release v2 gets no more traffic" in timeline.events(incident)[-1]
 
@@ -104,6 +104,16 @@ def test_an_outage_in_thin_traffic_is_dated_from_before_the_window_that_fired(ti
     play(timeline, 20, result=CRASH)
     [incident] = timeline.look()
     assert incident.started_at == timeline.minute(ago=90)
+    assert diagnosis.diagnose(incident).runs.count == 29
+
+
+def test_a_level_of_zero_does_not_date_an_incident_from_an_old_failure(timeline):
+    timeline.only_rule(name="any", metric="parse_failure_rate", above=0)
+    timeline.send(bad=1, ago=600)
+    timeline.send(good=200, ago=300)
+    timeline.send(good=20, bad=5)
+    [incident] = timeline.look()
+    assert incident.started_at == timeline.minute()
 
 
 def test_each_tool_of_one_outage_is_on_the_overview_with_its_incident(timeline, viewer):
@@ -114,6 +124,31 @@ def test_each_tool_of_one_outage_is_on_the_overview_with_its_incident(timeline, 
     assert len({incident.cause_id for incident in timeline.look()}) == 1
     page = strip_tags(viewer.get("/p/shop/").text)
     assert page.count("Open the incident") == page.count("has failed in 30 of 30") == 2 and "Also failing" in page
+
+
+@pytest.mark.parametrize("other", [{"release": "web"}, {"release": "rc", "environment": "staging"}])
+def test_a_tools_incident_stays_open_when_its_service_is_only_idle(timeline, other):
+    timeline.keep_rules("A tool is failing")
+    other = {"environment": "production"} | other
+    timeline.send(good=30, **other)
+    play(timeline, 30, result=CRASH, environment="production", release="billing")
+    [incident] = timeline.look()
+    for _ in range(12):
+        timeline.wait(1)
+        timeline.send(good=30 if other["environment"] == "staging" else 10, **other)
+        assert timeline.look() == [incident]
+
+
+def test_one_good_execution_after_a_deploy_is_no_rollback(timeline):
+    timeline.only_rule(name="rare", metric="execution_error_rate", above=0.5, window_minutes=120, min_attempts=5)
+    play(timeline, 8, result=CRASH, release="v1")
+    [incident] = timeline.look()
+    for minute in range(5):
+        timeline.wait(3)
+        timeline.send(good=30, release="v2")
+        if minute == 2:
+            play(timeline, 1, release="v2")
+        assert timeline.look() == [incident]
 
 
 def test_a_new_release_that_still_fails_leaves_a_tools_incident_open(timeline):

@@ -130,7 +130,8 @@ export class Withholder {
     if (result === null || (isObject(result) && !isFilled(result))) return result;
     const error = readResult(unwrap(result) || toAscii(spaced(result)), this.isFlagged);
     this.hidden.push(canonical(result));
-    const hidden = placeholder(bare(result));
-    return error ? { error: hidden, ...error } : { output: hidden };
+    const text = bare(result);
+    if (error) return { error: placeholder(text), ...error };
+    return { output: text.trim() ? placeholder(text) : text };
   }
 }
