@@ -9,11 +9,14 @@ from ingest.core.tool_results import WRAPPERS
 
 # JSON comes with or without spaces, and a list may be sent as one block for each item.
 _LAYOUT = b' \n"{}[],:'
+_LONG = 2_000
 _WRAPPER = re.compile(f"(?:error|{'|'.join(WRAPPERS)})*".encode())
 
 
 def gist(text: str) -> str:
-    """A hash of the result."""
+    """A hash of the result. A long one that is not JSON has no other spelling, and is quicker to leave as it is."""
+    if len(text) > _LONG and not text.startswith(("{", "[")):
+        return text
     if "\\u" in text and (value := decoded(text)) is not None:
         text = encoded(value).decode()
     bare = text.encode("utf-8", "surrogatepass").translate(None, _LAYOUT)

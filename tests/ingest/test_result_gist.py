@@ -27,4 +27,5 @@ def test_the_layout_of_json_and_geminis_wrappers_do_not_matter(seed):
 
 def test_other_results_differ():
     results = ["", "7", "8", '{"left": 7}', '{"sold": 7}', "Order placed", "order placed", "\\u", "\ud83d"]
+    results += [f"{start}{'x' * 3000}{end}" for start in ("", "[") for end in "ab"]
     assert len(set(map(gist, results))) == len(results)
