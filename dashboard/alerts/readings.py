@@ -92,7 +92,7 @@ class RunsHit(msgspec.Struct, frozen=True):
     # Those that a tool's error ended.
     crashed: int
     has_more: bool
-    # Those whose last news is a tool's error, so lately that a step may yet follow.
+    # Those that stopped at a tool's error so recently that a step may still follow.
     stopped: int = 0
 
 

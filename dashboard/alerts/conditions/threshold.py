@@ -37,7 +37,7 @@ from ingest.core.kinds import Kind
 _MARGIN = 0.2
 _METRICS = (*PUBLIC_METRICS, *DURATION_METRICS)
 _WEEK = 7 * DAY
-# A stretch with this many fewer failures than the level allows parts two troubles.
+# Two troubles are separate if the time between them has this many fewer failures than the level allows.
 _HEALTHY_GAP = 2
 
 

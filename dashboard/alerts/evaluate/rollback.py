@@ -19,7 +19,7 @@ _MOVES = {
     "provider": {"provider", "region", "version", "release"},
     "model": {"model", "provider", "region", "version", "release"},
 }
-# Healthy traffic with another value of these says nothing about the trouble, unless it moved there.
+# The healthy traffic must have the trouble's own values of these, unless that is the dimension which it left.
 _STAY = ("model", "environment")
 # These serve different work side by side, so one may have gone quiet only because its caller crashed.
 _NEED_A_SUCCESSOR = ("provider", "model")

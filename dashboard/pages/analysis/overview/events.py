@@ -48,10 +48,11 @@ def events(filters: Filters, news: Sequence[headlines.News], causes: Sequence[Se
     for alike in causes:
         same = [(one, incident) for one in current if (incident := _first_about(alike, one))]
         precise = [(one, incident) for one, incident in same if _is_precise(one, incident)]
-        if (precise and precise[0][0] in covered) or shown == MOST_INCIDENTS:
+        untold = [(one, incident) for one, incident in precise if one not in covered]
+        if (precise and not untold) or shown == MOST_INCIDENTS:
             continue
         shown += 1
-        found += [_event(filters, describe(one, filters.now, zone), incident) for one, incident in precise]
+        found += [_event(filters, describe(one, filters.now, zone), incident) for one, incident in untold]
         if not precise:
             found.append(_event(filters, _of(filters, alike[0], [one for one, _ in same]), alike[0]))
         covered += [one for one, _ in same]
