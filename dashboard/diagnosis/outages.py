@@ -39,12 +39,7 @@ def failing(scope: Scope, most: int, ran_by_tool: Sequence[Figures] | None = Non
     step, by_tool = query.chart_step(scope), defaultdict(list)
     for row in executions.counts(scope, ["tool_id"], step, [row.ids["tool_id"] for row in erring[:_MOST_EXAMINED]]):
         by_tool[row.ids["tool_id"]].append(_slice(scope, row, step))
-    # A short outage may show only as a small rise until its slice is split.
-    ranked = sorted(
-        (_rank(slices), id)
-        for id, slices in by_tool.items()
-        if stretches.trouble(slices) or stretches.clearest_rise(slices)
-    )
+    ranked = sorted((_rank(slices), id) for id, slices in by_tool.items() if stretches.suspect(slices))
     found = [one for _, id in ranked[:most] for one in _described(scope, id, by_tool[id])]
     found.sort(key=lambda one: one.has_recovered)
     if found and (others := [id for (is_over, *_), id in ranked[most:] if not is_over]):
@@ -82,7 +77,7 @@ def _described(scope: Scope, tool_id: int, slices: Sequence[Slice]) -> list[Fail
 def _with_sharp_edges(scope: Scope, tool_id: int, slices: Sequence[Slice]) -> Sequence[Slice]:
     """Splits the two newest slices and those at the ends of the trouble, down to minutes."""
     for step, longest in ((buckets.HOUR, 2 * buckets.DAY), (buckets.MINUTE, buckets.HOUR)):
-        stretch = stretches.trouble(slices) or stretches.clearest_rise(slices)
+        stretch = stretches.suspect(slices)
         before, after = stretches.around(stretch, slices)
         parts = {
             edge: [_slice(period, row, step) for row in executions.counts(period, (), step, [tool_id])]
@@ -90,6 +85,6 @@ def _with_sharp_edges(scope: Scope, tool_id: int, slices: Sequence[Slice]) -> Se
             if step < edge.end - edge.start <= longest and (period := scope.during(edge.start, edge.end))
         }
         split = [part for one in slices for part in parts.get(one) or [one]]
-        if stretches.trouble(split) or stretches.clearest_rise(split):
+        if stretches.suspect(split):
             slices = split
     return slices

@@ -2,17 +2,16 @@
 
 from collections.abc import Sequence
 from datetime import datetime
-from math import log
 from typing import NamedTuple
 
 from dashboard.metrics import statistics
-from dashboard.metrics.statistics import Z_95, Z_SURE, Estimate
+from dashboard.metrics.statistics import Z_95, Z_SURE, Count, Estimate
 
 # A tool is failing while more than this share of its executions are errors.
 _TOLERATED = 0.1
 FEWEST_ERRORS = 5
-# A rise has this many times the rate of the other slices, and a G statistic that chance gives to no stretch of them.
-_LEAST_RATIO, _LEAST_EVIDENCE = 1.5, 26
+# A rise has this many times the rate of the other slices, and more evidence than chance gives to any stretch.
+_LEAST_RATIO, _LEAST_EVIDENCE = 1.5, 13
 
 
 class Slice(NamedTuple):
@@ -24,7 +23,7 @@ class Slice(NamedTuple):
 
 def trouble(slices: Sequence[Slice]) -> Sequence[Slice]:
     """The stretch of failing that is still going on, or else the clearest. It is empty if there was none."""
-    if not _is_failing(stretch := _ongoing(slices) or clearest_rise(slices)):
+    if not _is_failing(stretch := _ongoing(slices) or _clearest_rise(slices)):
         return ()
     # The slices in which it began and ended are partly healthy. The newest is left to show a recovery.
     before, after = around(stretch, slices)
@@ -36,12 +35,17 @@ def trouble(slices: Sequence[Slice]) -> Sequence[Slice]:
     return [*raised(before[-1:]), *stretch, *raised(after[:1] if len(after) > 1 else ())]
 
 
+def suspect(slices: Sequence[Slice]) -> Sequence[Slice]:
+    """The trouble, or else any rise. A short outage may show only as a small rise until its slice is split."""
+    return trouble(slices) or _clearest_rise(slices)
+
+
 def _ongoing(slices: Sequence[Slice]) -> Sequence[Slice]:
     """From the last rise on, or all of them if the rate never rose. It is empty unless the tool is still failing."""
-    if not (rise := clearest_rise(slices)):
+    if not (rise := _clearest_rise(slices)):
         return slices if _is_failing(slices) else ()
     before, after = around(rise, slices)
-    if clearest_rise(after) and (later := _ongoing(after)):
+    if _clearest_rise(after) and (later := _ongoing(after)):
         return later
     is_still_raised = _is_failing(after) and _bounds(after).low > _LEAST_RATIO * rate(before)
     if after and _bounds(after).high < (rate(before) + rate(rise)) / 2 and not is_still_raised:
@@ -50,7 +54,7 @@ def _ongoing(slices: Sequence[Slice]) -> Sequence[Slice]:
     return (before and _ongoing(since)) or (since if _is_failing(since) else ())
 
 
-def clearest_rise(slices: Sequence[Slice]) -> Sequence[Slice]:
+def _clearest_rise(slices: Sequence[Slice]) -> Sequence[Slice]:
     """The stretch whose rate stands out most from that of the others, if any surely does."""
     usual = rate(slices)
     # The first level finds a long rise, and the second a short and steep one.
@@ -75,14 +79,10 @@ def _densest(slices: Sequence[Slice], level: float) -> Sequence[Slice]:
 
 
 def _evidence(stretch: Sequence[Slice], slices: Sequence[Slice]) -> float:
-    """The G statistic for the stretch having a rate of its own."""
-
-    def log_likelihood(errors: int, ran: int) -> float:
-        return sum(count * log(count / ran) for count in (errors, ran - errors) if count > 0)
-
-    (errors, ran), (all_errors, all_ran) = totals(stretch), totals(slices)
-    apart = log_likelihood(errors, ran) + log_likelihood(all_errors - errors, all_ran - ran)
-    return 2 * (apart - log_likelihood(all_errors, all_ran))
+    """The log-likelihood ratio for the stretch having a rate of its own."""
+    own, whole = Count(*totals(stretch)), Count(*totals(slices))
+    rest = Count(whole.hits - own.hits, whole.size - own.size)
+    return statistics.log_likelihood_ratio(own, rest) if own.size and rest.size else 0
 
 
 def _is_failing(slices: Sequence[Slice]) -> bool:

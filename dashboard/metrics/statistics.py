@@ -1,4 +1,4 @@
-"""Confidence intervals. The tests check them against statsmodels."""
+"""Confidence intervals, which the tests check against statsmodels, and tests of a difference."""
 
 from math import exp, hypot, lgamma, log, sqrt
 from typing import Literal, NamedTuple
@@ -18,6 +18,15 @@ class Estimate(NamedTuple):
     value: float
     low: float
     high: float
+
+
+class Count(NamedTuple):
+    hits: float
+    size: float
+
+    @property
+    def rate(self) -> float:
+        return self.hits / self.size
 
 
 def proportion(share: float, size: float, z: float = Z_95) -> Estimate:
@@ -63,6 +72,16 @@ def shift(before: float, before_size: float, after: float, after_size: float, z:
         return 0
     ends = proportion(before / before_size, before_size, z), proportion(after / after_size, after_size, z)
     return direction(difference(*ends))
+
+
+def log_likelihood(hits: float, size: float, rate: float) -> float:
+    return (hits * log(rate) if hits > 0 else 0) + ((size - hits) * log(1 - rate) if size > hits else 0)
+
+
+def log_likelihood_ratio(one: Count, other: Count) -> float:
+    """Of two rates against a shared one."""
+    hits, size = one.hits + other.hits, one.size + other.size
+    return log_likelihood(*one, one.rate) + log_likelihood(*other, other.rate) - log_likelihood(hits, size, hits / size)
 
 
 def paired_p_value(gained: int, lost: int) -> float:

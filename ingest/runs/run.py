@@ -45,6 +45,10 @@ class Run(msgspec.Struct, omit_defaults=True, gc=False):
     report_ids: list[str] | None = None
     settled: "Settled | None" = None
 
+    @property
+    def ended_at(self) -> datetime:
+        return self.at + timedelta(milliseconds=self.duration_ms)
+
 
 class Settled(msgspec.Struct, gc=False):
     """The first steps of a long run, added up, so that a new step does not load them."""

@@ -56,13 +56,12 @@ def summarise(steps: Sequence[Attempt], found: Sequence[Execution] = ()) -> Run:
 
 def joined(head: Run, tail: Run) -> Run:
     """What `summarise` would give for the steps of both."""
-    ended = tail.at + tail.duration_ms * _MILLISECOND
     return replace(
         head,
         **{name: getattr(head, name) + getattr(tail, name) for name in _SUMS},
         ending=tail.ending,
         attempt_ids=head.attempt_ids + tail.attempt_ids,
-        duration_ms=max(head.duration_ms, (ended - head.at) / _MILLISECOND),
+        duration_ms=max(head.duration_ms, (tail.ended_at - head.at) / _MILLISECOND),
         failed=bool(head.lost_chains) or tail.failed,
         looping=head.looping or tail.looping,
         tool_ids=_union(head.tool_ids, tail.tool_ids),

@@ -10,6 +10,7 @@ from datetime import UTC, datetime, timedelta
 from math import log
 from typing import NamedTuple
 
+from dashboard.metrics.statistics import Count, log_likelihood, log_likelihood_ratio
 from dashboard.rollups.buckets import HOUR, MINUTE
 
 LOOK_BACK = timedelta(days=3)
@@ -26,15 +27,6 @@ _FAVOURED = 400, 600
 _MOST_LENGTH_COST = 2.5
 _SURE_OF_FALL = 10
 _SURE_OF_NORMAL = 6
-
-
-class Count(NamedTuple):
-    hits: float
-    size: float
-
-    @property
-    def rate(self) -> float:
-        return self.hits / self.size
 
 
 @dataclass(frozen=True)
@@ -75,16 +67,6 @@ def onsets(now: datetime) -> list[datetime]:
     return [*(minute - back * MINUTE for back in _MINUTES_BACK), *(hour - back * HOUR for back in _HOURS_BACK)]
 
 
-def _fit(hits: float, size: float, rate: float) -> float:
-    return (hits * log(rate) if hits > 0 else 0) + ((size - hits) * log(1 - rate) if size > hits else 0)
-
-
-def difference(one: Count, other: Count) -> float:
-    """The log-likelihood ratio of two rates against a shared one."""
-    hits, size = one.hits + other.hits, one.size + other.size
-    return _fit(*one, one.rate) + _fit(*other, other.rate) - _fit(hits, size, hits / size)
-
-
 def _surcharge(size: float) -> float:
     shortest, longest = _FAVOURED
     return 2.5 * log(max(shortest / size, 1)) + min(2 * log(max(size / longest, 1)), _MOST_LENGTH_COST)
@@ -117,7 +99,7 @@ def rise(
         if bad / size < sensitivity.raised(usual_bad / usual_size):
             continue
         before, after = Count(usual_bad, usual_size), Count(bad, size)
-        evidence = difference(before, after)
+        evidence = log_likelihood_ratio(before, after)
         convinced |= usual_size >= SMALLEST_BASELINE and evidence >= sensitivity.evidence + _surcharge(size)
         if not best or evidence > best.evidence:
             best = Rise(onset, before, after, evidence)
@@ -135,7 +117,10 @@ def fall(
         during, since = counts.between(onset, start), counts.between(start, counts.end)
         if since.size < max(least, 1) or since.rate > (before.rate + raised) / 2:
             continue
-        fell = during.size > 0 and during.rate > since.rate and difference(during, since) >= _SURE_OF_FALL
-        if fell or _fit(*since, max(before.rate, since.rate)) - _fit(*since, raised) >= _SURE_OF_NORMAL:
+        fell = during.size > 0 and during.rate > since.rate and log_likelihood_ratio(during, since) >= _SURE_OF_FALL
+        if (
+            fell
+            or log_likelihood(*since, max(before.rate, since.rate)) - log_likelihood(*since, raised) >= _SURE_OF_NORMAL
+        ):
             return since
     return None

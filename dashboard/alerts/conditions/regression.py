@@ -9,13 +9,14 @@ from django.utils.translation import gettext_lazy
 
 from dashboard.alerts.conditions import detector
 from dashboard.alerts.conditions.base import Condition, Faults, Latest, clock_for, rollup_of
-from dashboard.alerts.conditions.detector import FEWEST_HITS, LOOK_BACK, SMALLEST_BASELINE, Count, Counts, Rise
+from dashboard.alerts.conditions.detector import FEWEST_HITS, LOOK_BACK, SMALLEST_BASELINE, Counts, Rise
 from dashboard.alerts.conditions.regression_metrics import SIGNALS, Signal, watched
 from dashboard.alerts.models import Ending, Incident, Rule
 from dashboard.alerts.readings import CALM, FRESH, Clock, Figure, Look, Needs, Reading, Suspect, figure_of, reading_of
 from dashboard.alerts.timeseries import Filters, Segment, has_stand_in
 from dashboard.metrics import no_reply
 from dashboard.metrics.definitions import Metric
+from dashboard.metrics.statistics import Count, log_likelihood_ratio
 from dashboard.rollups import buckets
 from dashboard.rollups.tables import Rollup
 from ingest.series import OTHER
@@ -253,7 +254,7 @@ class Regression(Condition):
         now, before = counts.between(series.index(since), counts.end), _count(signal, first.before)
         if now.size <= 0 or now.rate > (before.rate + _count(signal, first.figure).rate) / 2:
             return None
-        is_normal = now.rate < signal.sensitivity.raised(before.rate) or detector.difference(before, now) < _ALIKE
+        is_normal = now.rate < signal.sensitivity.raised(before.rate) or log_likelihood_ratio(before, now) < _ALIKE
         return _figure(signal, now) if is_normal else None
 
     def suspects(self, look: Look) -> Iterator[Suspect]:

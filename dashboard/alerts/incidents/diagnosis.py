@@ -5,7 +5,7 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from datetime import datetime, timedelta
+from datetime import datetime
 from heapq import nlargest
 from itertools import accumulate
 from typing import Any
@@ -155,7 +155,7 @@ def _runs_hit(incident: Incident, scope: Scope) -> RunsHit | None:
         for run in runs.find(runs.RunSelection(scope, "tool_errors", tool=tool), _MOST_RUNS + 1)
     }
     newest = nlargest(_MOST_RUNS, found.values(), key=lambda run: run.at)
-    ends = [run.at + timedelta(milliseconds=run.duration_ms) for run in newest if run.ending == "crashed"]
+    ends = [run.ended_at for run in newest if run.ending == "crashed"]
     settled = Clock(scope.end - scope.end.resolution).settled().end
     crashed = sum(end < settled for end in ends)
     return RunsHit(len(newest), crashed, len(found) > _MOST_RUNS, len(ends) - crashed) if found else None

@@ -7,6 +7,7 @@ from random import Random
 from benchmarks import alert_simulation as simulation
 from dashboard.alerts.conditions import detector
 from dashboard.alerts.incidents.wording import headline
+from dashboard.metrics.statistics import Count
 from ingest.models import Group
 from tests.dashboard.alerts.timeline import NEWER, prose
 from tests.records import BROKEN, STRING, chat, error
@@ -167,7 +168,7 @@ def test_the_detectors_shortcut_changes_no_answer(monkeypatch):
         sizes = [chance.randrange(3000) for _ in range(30)]
         hits = [min(round(size * (usual if n < onset else raised)), size) for n, size in enumerate(sizes)]
         counts = detector.Counts([*accumulate(hits, initial=0)], [*accumulate(sizes, initial=0)], 30)
-        baseline = chance.choice([0, detector.Count(usual * 5000, 5000)])
+        baseline = chance.choice([0, Count(usual * 5000, 5000)])
         cases.append((counts, range(29, 0, -1), baseline, detector.Sensitivity(), 20))
     quick = [detector.rise(*case) for case in cases]
     monkeypatch.setattr(detector, "_least_ratio", lambda *_: 1)
